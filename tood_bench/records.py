@@ -1,0 +1,200 @@
+"""What a worker reports and the store keeps. Everything here is plain JSON.
+
+A run (a training) has evaluations (its outputs on some data), and an evaluation has scores (one a calibrator).
+Settings are flat, under dotted keys such as `training.epochs`. Shares are in percent unless a key says otherwise.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NotRequired, TypedDict
+
+Kind = Literal["continual", "regression"]
+
+SPREAD_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+
+
+class ImageSet(TypedDict):
+    name: str
+    role: Literal["train", "test", "near", "far"]
+    size: int
+    """The images that were used."""
+    listed: int
+    official: int | None
+    """The length of the official list. A shorter one is partial."""
+    fingerprint: str
+
+
+class Spread(TypedDict):
+    mean: float
+    sd: float
+    quantiles: list[float]
+    """At `SPREAD_QUANTILES`."""
+
+
+class Spreads(TypedDict):
+    """Where a score lies for each seen task's test images, and for each OOD set."""
+
+    tasks: list[Spread]
+    ood: dict[str, Spread]
+
+
+class Histograms(TypedDict):
+    """Counts between shared edges. The outer bins also hold the few scores beyond them."""
+
+    edges: list[float]
+    tasks: list[list[int]]
+    ood: dict[str, list[int]]
+
+
+class Conformal(TypedDict):
+    """90% prediction sets from the calibration memory."""
+
+    coverage: list[float]
+    """For each seen task."""
+    size: list[float]
+
+
+class Crowding(TypedDict):
+    """On unit-length features, with the class means of the calibration memory."""
+
+    id_distance: float
+    """The mean distance from an ID test image to the nearest seen class mean."""
+    ood_distance: dict[str, float]
+    auroc: dict[str, float]
+    """Of minus that distance, for each OOD set: the mean over the seen tasks."""
+    calibrated_auroc: dict[str, float]
+    """The same, once each task's distance is calibrated by its median and MAD."""
+
+
+class EvaluationFacts(TypedDict):
+    """What one checkpoint's outputs show, whatever the calibrator."""
+
+    accuracy: list[float]
+    """For each seen task."""
+    test_images: list[int]
+    memory_images: int
+    conformal: NotRequired[Conformal]
+    crowding: NotRequired[Crowding]
+    energy: Spreads
+    energy_histograms: NotRequired[Histograms]
+    """At the last checkpoint."""
+    cka: NotRequired[list[float | None]]
+    """At the last checkpoint: each task's test features then, against those just after it was learned."""
+
+
+class Selective(TypedDict):
+    aurc: float
+    excess_aurc: float
+    rej20_risk: float
+    rej20_cov: float
+    curve: list[float]
+    """The risk at 50 even steps of coverage, from 2% to 100%."""
+
+
+class Acceptance(TypedDict):
+    """What a threshold really accepts when it is set to accept 95% of the memory's cross-fitted scores."""
+
+    threshold: float | None
+    """None where the memory is too small to reject anything."""
+    tasks: list[float]
+    ood: dict[str, float]
+
+
+class ScoreFacts(TypedDict):
+    """What one calibrator's scores show at one checkpoint, besides R[t, i]."""
+
+    spreads: Spreads
+    histograms: NotRequired[Histograms]
+    """At the last checkpoint."""
+    selective: Selective
+    """On the ID test images."""
+    selective_with_ood: dict[str, Selective]
+    """On the ID test images and one OOD set together, where every accepted OOD image is an error."""
+    acceptance: Acceptance
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    kind: Kind
+    dataset: str
+    learner: str
+    seed: int
+    tasks: int
+    """The number of checkpoints. A regression has one."""
+    settings: dict[str, Any]
+    methods: dict[str, str]
+    """The version of each method, under keys such as `learner:der` and `backbone:resnet32`."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    id: str
+    run_id: str
+    settings: dict[str, Any]
+    sets: list[ImageSet]
+    caveats: list[str]
+    """Why it cannot be compared with the paper's figures. Empty if it can."""
+
+
+@dataclass(frozen=True)
+class Score:
+    id: str
+    evaluation_id: str
+    calibrator: str
+    settings: dict[str, Any]
+    version: str
+    caveats: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Membership:
+    suite: str
+    score_id: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a run's training has come, and on what."""
+
+    run_id: str
+    trained_tasks: int
+    device: str
+    precision: str
+    """What `auto` became."""
+    versions: dict[str, str]
+    started: str
+    """ISO 8601, in UTC."""
+    finished: str | None = None
+    train_seconds: float = 0.0
+    train_images: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a run stopped, or one of its scores. A later attempt clears it, with `error` None."""
+
+    run_id: str
+    error: str | None
+    score_id: str | None = None
+
+
+@dataclass(frozen=True)
+class EvaluationStep:
+    evaluation_id: str
+    checkpoint: int
+    facts: Any
+    """`EvaluationFacts`. For a regression, a mapping whose `metrics` are its summary values."""
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class ScoreStep:
+    score_id: str
+    checkpoint: int
+    cells: dict[str, list[list[float]]]
+    """Row t of R: for each OOD set and seen task, AUROC, FPR@95, AUPR-in and AUPR-out."""
+    facts: Any
+    """`ScoreFacts`. For a regression, a mapping whose `metrics` are its summary values."""
+
+
+Record = Run | Evaluation | Score | Membership | Progress | Failure | EvaluationStep | ScoreStep
