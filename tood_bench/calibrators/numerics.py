@@ -1,0 +1,21 @@
+"""Row-wise functions that several scores share. SciPy's would treble the time to read a suite."""
+
+import numpy as np
+
+from tood_bench.outputs import Floats
+
+
+def logsumexp(logits: Floats) -> Floats:
+    top = logits.max(axis=1)
+    return top + np.log(np.exp(logits - top[:, None]).sum(axis=1))
+
+
+def softmax(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def unit_length(features: Floats) -> Floats:
+    """Rows scaled to length 1. A row of zeros stays as it is."""
+    return features / np.maximum(np.sqrt(np.einsum("ij,ij->i", features, features)), 1e-12)[:, None]

@@ -1,0 +1,121 @@
+"""Energy, and TOOD's calibrations of each task's energy (ElAraby, Nashed and Paull, CoLLAs 2026)."""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field
+
+from tood_bench.calibrators.base import Calibrator
+from tood_bench.calibrators.numerics import logsumexp
+from tood_bench.errors import UserError
+from tood_bench.outputs import Floats, Integers, Memory, Responses
+from tood_bench.settings import Settings
+
+MAD_TO_SD = 1.4826
+SMALLEST_SPREAD = 1e-6
+
+
+class Energy(Calibrator):
+    """Liu et al. 2020: the logsumexp of all seen logits."""
+
+    def score(self, responses: Responses) -> Floats:
+        return logsumexp(responses.logits)
+
+
+class TaskSettings(Settings):
+    margin: float = Field(0.5, ge=0)
+    """The weight of the lead of the best task over the second best. 0 gives the plain maximum."""
+    split: int = Field(1, ge=1)
+    """Split each task's classes into this many channels, each calibrated by itself."""
+
+
+class TaskCalibrator(Calibrator):
+    """Maps each task's energy onto the newest task's scale, then takes the largest, plus a margin."""
+
+    Settings = TaskSettings
+    settings: TaskSettings
+
+    @abstractmethod
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        """Statistics of one task's own images on its own channel."""
+
+    def reference(self) -> tuple[float, float]:
+        return self.centres[-1], self.spreads[-1]
+
+    def fit(self, memory: Memory) -> None:
+        channel_of_class = _channels(memory.task_of_class, self.settings.split)
+        self.columns = [np.flatnonzero(channel_of_class == channel) for channel in range(channel_of_class.max() + 1)]
+        statistics = []
+        for columns in self.columns:
+            own = memory.responses.logits[np.isin(memory.labels, columns)][:, columns]
+            if len(own) < 2:
+                task = memory.task_of_class[columns[0]]
+                raise UserError(f"The calibration memory has too few images of task {task} to calibrate it.")
+            statistics.append(self.centre_and_spread(logsumexp(own)))
+        self.centres, spreads = np.array(statistics).T
+        self.spreads = np.maximum(spreads, SMALLEST_SPREAD)
+
+    def score(self, responses: Responses) -> Floats:
+        if responses.logits.shape[1] != (fitted := sum(map(len, self.columns))):
+            raise UserError(f"It was fitted on {fitted} logits an image, but was given {responses.logits.shape[1]}.")
+        centre, spread = self.reference()
+        by_class = np.ascontiguousarray(responses.logits.T)
+        best = second = np.full(len(responses), -np.inf)
+        for columns, own_centre, own_spread in zip(self.columns, self.centres, self.spreads, strict=True):
+            calibrated = (logsumexp(by_class[columns].T) - own_centre) / own_spread * spread + centre
+            best, second = np.maximum(best, calibrated), np.maximum(second, np.minimum(best, calibrated))
+        return best if len(self.columns) == 1 else best + self.settings.margin * (best - second)
+
+
+class TaskMax(TaskCalibrator):
+    """The control: the largest task energy and its margin, with no calibration."""
+
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        return 0.0, 1.0
+
+
+class MeanShift(TaskCalibrator):
+    """TOOD: shift each task's energy so that its mean is the newest task's."""
+
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        return float(energies.mean()), 1.0
+
+
+class RobustAnchor(TaskCalibrator):
+    """TOOD: give each task's energy the newest task's median and median absolute deviation."""
+
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        return median_and_mad(energies)
+
+
+class ZNorm(TaskCalibrator):
+    """A TOOD ablation: Robust Anchor with the mean and the population sd."""
+
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        return float(energies.mean()), float(energies.std())
+
+
+class TaskTemperature(TaskCalibrator):
+    """A TOOD ablation: each task's energy over its sd, not centred."""
+
+    def centre_and_spread(self, energies: Floats) -> tuple[float, float]:
+        return 0.0, float(energies.std())
+
+    def reference(self) -> tuple[float, float]:
+        return 0.0, 1.0
+
+
+def median_and_mad(values: Floats) -> tuple[float, float]:
+    median = float(np.median(values))
+    return median, max(MAD_TO_SD * float(np.median(np.abs(values - median))), SMALLEST_SPREAD)
+
+
+def _channels(task_of_class: Integers, split: int) -> Integers:
+    channel_of_class = np.empty(len(task_of_class), dtype=np.int64)
+    for position, task in enumerate(np.unique(task_of_class)):
+        columns = np.flatnonzero(task_of_class == task)
+        if len(columns) < split:
+            raise UserError(f"Task {task} has {len(columns)} classes, too few to split into {split} channels.")
+        for part, members in enumerate(np.array_split(columns, split)):
+            channel_of_class[members] = position * split + part
+    return channel_of_class

@@ -1,0 +1,16 @@
+"""Measures of a feature space."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def linear_cka(first: ArrayLike, second: ArrayLike) -> float:
+    """Linear centred kernel alignment (Kornblith et al. 2019) of two feature sets of the same images.
+
+    It is NaN where either set is constant.
+    """
+    x, y = (np.array(features, dtype=np.float64) for features in (first, second))
+    x -= x.mean(axis=0)
+    y -= y.mean(axis=0)
+    scale = np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y)
+    return float(np.linalg.norm(x.T @ y) ** 2 / scale) if scale else float("nan")
