@@ -1,0 +1,125 @@
+"""The results of one folder: an SQLite file in it, or a shared PostgreSQL database."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import URL, Engine, create_engine, exc, make_url, select, text
+from sqlalchemy.orm import Session
+from sqlalchemy.pool import NullPool
+
+from tood_bench.errors import UserError
+from tood_bench.records import Record
+from tood_bench.store import models, schema
+from tood_bench.store.inbox import Inbox, read_records
+from tood_bench.store.reading import read_entries, read_results
+from tood_bench.store.results import Entry, Result, Selection
+from tood_bench.store.writing import write_records, write_versions
+
+DATABASE_FILE = "results.db"
+_PATIENCE_SECONDS = 120
+_WRITERS_LOCK = int.from_bytes(b"tood")
+
+
+class Store:
+    def __init__(self, results: Path, url: str | None = None) -> None:
+        """Open the database, creating or migrating it as needed."""
+        self.folder, self.inbox = results, Inbox(results)
+        if url is None:
+            results.mkdir(parents=True, exist_ok=True)
+        self._engine = _engine(url or URL.create("sqlite", database=str(results / DATABASE_FILE)))
+        self.name = str(self._engine.url) if url else str(results / DATABASE_FILE)
+        with self.reading() as session:
+            is_current = schema.is_current(session.connection())
+        if not is_current:
+            with self.writing() as session:
+                schema.upgrade(session.connection(), self.name)
+
+    @classmethod
+    def existing(cls, results: Path, url: str | None = None) -> Self | None:
+        """The store with all that workers have posted to it, or None if nothing was ever run there."""
+        if url is None and not (results / DATABASE_FILE).exists():
+            return None
+        store = cls(results, url)
+        if os.access(results, os.W_OK):
+            store.collect()
+        return store
+
+    def write(self, records: Iterable[Record], versions: dict[str, str] | None = None) -> None:
+        """Store the records together or not at all. `versions` become the current ones of their methods."""
+        with self.writing() as session:
+            write_records(session, records)
+            write_versions(session, versions or {})
+
+    def collect(self) -> None:
+        """Move what workers have posted into the database."""
+        for path in self.inbox.waiting():
+            with self.writing() as session:
+                try:
+                    write_records(session, read_records(path))
+                except FileNotFoundError:  # Another command has collected it.
+                    continue
+            path.unlink(missing_ok=True)
+
+    def entries(self, selection: Selection | None = None) -> list[Entry]:
+        """Everything that was planned, in any state, in a fixed order."""
+        with self.reading() as session:
+            return [entry for entry in read_entries(session) if selection is None or entry in selection]
+
+    def results(self, entries: Sequence[Entry] | None = None) -> list[Result]:
+        """The numbers of the finished entries. No other state has any, so part of a run is never averaged."""
+        finished = [entry for entry in (self.entries() if entries is None else entries) if entry.state == "finished"]
+        with self.reading() as session:
+            return list(read_results(session, finished))
+
+    def finished_steps(self) -> set[tuple[str, int]]:
+        """Each evaluation's and each score's id, with every checkpoint that is stored for it."""
+        evaluation, score = models.EvaluationStepRow, models.ScoreStepRow
+        query = select(evaluation.evaluation_id, evaluation.checkpoint).union_all(
+            select(score.score_id, score.checkpoint)
+        )
+        with self.reading() as session:
+            return {(owner, checkpoint) for owner, checkpoint in session.execute(query)}
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        try:
+            with Session(self._engine) as session:
+                yield session
+        except exc.DBAPIError as error:
+            raise UserError(self._explain(error)) from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """A transaction beside which nobody else writes."""
+        with self.reading() as session, session.begin():
+            is_sqlite = self._engine.dialect.name == "sqlite"
+            session.execute(text("BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"))
+            yield session
+
+    def _explain(self, error: exc.DBAPIError) -> str:
+        reason = str(error.orig).strip().splitlines()[0]
+        if getattr(error.orig, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+            return (
+                f"{self.name} is damaged ({reason}), and was left as it is.\n"
+                "Restore it from a copy, or move it away and run your suites again: "
+                "kept checkpoints are scored without training."
+            )
+        return f"The database {self.name} cannot be used: {reason}"
+
+
+def _engine(url: str | URL) -> Engine:
+    try:
+        address = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        raise UserError("The database address should look like postgresql://user@host/name.") from None
+    if address.get_backend_name() == "sqlite":
+        return create_engine(address, poolclass=NullPool, connect_args={"timeout": _PATIENCE_SECONDS})
+    if address.get_backend_name() not in ("postgresql", "postgres"):
+        raise UserError(f"Results go into SQLite or PostgreSQL, not {address.get_backend_name()}.")
+    try:
+        return create_engine(address.set(drivername="postgresql+psycopg"), poolclass=NullPool)
+    except ImportError:
+        raise UserError("PostgreSQL needs its driver: pip install 'psycopg[binary]'") from None

@@ -1,0 +1,106 @@
+"""What the store gives back: one result for each run, evaluation and calibrator."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from tood_bench.records import Evaluation, Progress, Run, Score
+from tood_bench.scoring.summary import Measurements
+from tood_bench.settings import plain
+
+State = Literal["finished", "unfinished", "failed", "outdated"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a result is and how far it has come, without its numbers."""
+
+    suites: tuple[str, ...]
+    run: Run
+    progress: Progress | None
+    evaluation: Evaluation
+    score: Score
+    scored_checkpoints: int
+    state: State
+    """`outdated` means that another version of its learner, backbone or calibrator has been run since."""
+    error: str | None
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Results are pooled over seeds only where dataset, learner, calibrator and all of these agree."""
+        return {**self.run.settings, **self.evaluation.settings, **self.score.settings}
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why it cannot be compared with the paper's figures."""
+        return [*self.evaluation.caveats, *self.score.caveats]
+
+
+@dataclass(frozen=True)
+class Result(Entry):
+    """A finished entry with its numbers."""
+
+    measurements: Measurements
+
+    @cached_property
+    def summary(self) -> dict[str, float]:
+        if self.run.kind == "regression":
+            return dict(self.measurements.score_facts[0]["metrics"])
+        return self.measurements.summary()
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Names to keep. An empty field keeps everything."""
+
+    suites: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    learners: Sequence[str] = ()
+
+    def __contains__(self, entry: Entry) -> bool:
+        pairs = [
+            (self.suites, entry.suites),
+            (self.datasets, [entry.run.dataset]),
+            (self.learners, [entry.run.learner]),
+        ]
+        return all(not wanted or set(map(plain, wanted)) & set(map(plain, names)) for wanted, names in pairs)
+
+
+def distinguish(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each group of settings, a label of the ones in which the groups differ, such as `margin=0.25`."""
+    shown = [{key: _shown(value) for key, value in each.items()} for each in settings]
+    keys = sorted({key for each in shown for key in each})
+    differing = [key for key in keys if len({each.get(key) for each in shown}) > 1]
+
+    def kinds(chosen: Iterable[str]) -> int:
+        chosen = list(chosen)
+        return len({tuple(each.get(key) for key in chosen) for each in shown})
+
+    # Fingerprints are unreadable, so they appear only where nothing else tells two groups apart.
+    readable = [key for key in differing if not key.startswith("fingerprint.")]
+    chosen = readable if kinds(readable) == kinds(differing) else differing
+    return [", ".join(f"{_short(key)}={each[key]}" for key in chosen if key in each) for each in shown]
+
+
+def variants(entries: Sequence[Entry]) -> dict[str, str]:
+    """By score id, what tells an entry from the others of its dataset, learner and calibrator."""
+    groups = defaultdict(list)
+    for entry in entries:
+        groups[entry.run.dataset, entry.run.learner, entry.score.calibrator].append(entry)
+    return {
+        entry.score.id: label
+        for group in groups.values()
+        for entry, label in zip(group, distinguish([entry.settings for entry in group]), strict=True)
+    }
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True).replace('"', "")
+
+
+def _short(key: str) -> str:
+    group, _, name = key.partition(".")
+    return name if group in ("learner", "calibrator", "training", "dataset") else key
