@@ -2,7 +2,10 @@
 
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.catalog import CALIBRATORS, calibrator
-from tood_bench.calibrators.threshold import acceptance_threshold, cross_fitted_scores
+from tood_bench.calibrators.openood_bridge.postprocessor import openood_postprocessor
+from tood_bench.calibrators.saving import load_calibrator, save_calibrator
+from tood_bench.calibrators.tensors import respond
+from tood_bench.calibrators.threshold import acceptance_threshold, cross_fitted_scores, fitted_threshold
 from tood_bench.outputs import Head, Memory, Responses
 from tood_bench.settings import Settings
 
@@ -16,4 +19,9 @@ __all__ = [
     "acceptance_threshold",
     "calibrator",
     "cross_fitted_scores",
+    "fitted_threshold",
+    "load_calibrator",
+    "openood_postprocessor",
+    "respond",
+    "save_calibrator",
 ]

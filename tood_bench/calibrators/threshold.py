@@ -20,7 +20,12 @@ def cross_fitted_scores(calibrator: Calibrator, memory: Memory) -> Floats:
     for fold in range(min(FOLDS, len(labels))):
         held_out = by_task_and_class[fold::FOLDS]
         rest = np.setdiff1d(by_task_and_class, held_out)
-        scores[held_out] = calibrator.fitted(memory.take(rest))(memory.responses.take(held_out))
+        try:
+            scores[held_out] = calibrator.fitted(memory.take(rest))(memory.responses.take(held_out))
+        except UserError as error:
+            raise UserError(
+                f"{error} (For a threshold, it is fitted on {len(rest)} of {len(labels)} images.)"
+            ) from None
     return scores
 
 
@@ -35,3 +40,8 @@ def acceptance_threshold(scores: Floats, accepted: float = 0.95) -> float:
         raise UserError("Some cross-fitted scores of the calibration memory are NaN or infinite.")
     rank = math.floor((1 - Fraction(str(accepted))) * (len(scores) + 1))
     return float(np.sort(scores)[rank - 1]) if rank else -math.inf
+
+
+def fitted_threshold(fitted: Calibrator, accepted: float = 0.95) -> float:
+    """The score from which to accept an image, so that about this share of new ID images passes."""
+    return acceptance_threshold(cross_fitted_scores(fitted, fitted.fitted_on()), accepted)

@@ -56,8 +56,6 @@ class TaskCalibrator(Calibrator):
         self.spreads = np.maximum(spreads, SMALLEST_SPREAD)
 
     def score(self, responses: Responses) -> Floats:
-        if responses.logits.shape[1] != (fitted := sum(map(len, self.columns))):
-            raise UserError(f"It was fitted on {fitted} logits an image, but was given {responses.logits.shape[1]}.")
         centre, spread = self.reference()
         by_class = np.ascontiguousarray(responses.logits.T)
         best = second = np.full(len(responses), -np.inf)

@@ -1,0 +1,112 @@
+"""Detectors that read the classifier's own confidence."""
+
+import numpy as np
+from pydantic import Field
+
+from tood_bench.calibrators.base import Calibrator
+from tood_bench.calibrators.numerics import logsumexp, softmax
+from tood_bench.calibrators.tensors import IMAGES_AT_ONCE, familiarity, images_of, tensor
+from tood_bench.outputs import Floats, Integers, Memory, Responses
+from tood_bench.settings import Settings
+
+TEMPERATURE_RANGE = (0.01, 100.0)
+
+
+class MaxSoftmax(Calibrator):
+    """Hendrycks and Gimpel 2017: the largest softmax probability."""
+
+    def score(self, responses: Responses) -> Floats:
+        from pytorch_ood import detector
+
+        return familiarity(detector.MaxSoftmax.score(tensor(responses.logits)))
+
+
+class MaxLogit(Calibrator):
+    """Hendrycks et al. 2022: the largest logit."""
+
+    def score(self, responses: Responses) -> Floats:
+        from pytorch_ood import detector
+
+        return familiarity(detector.MaxLogit.score(tensor(responses.logits)))
+
+
+class GeneralisedEntropy(Calibrator):
+    """Liu, Lochman and Zach 2023 (GEN): minus a generalised entropy of the likeliest classes."""
+
+    class Settings(Settings):
+        gamma: float = Field(0.1, gt=0)
+        """The exponent. Small ones bring out small probabilities."""
+        m: int = Field(100, ge=1)
+        """How many of the likeliest classes count, at most."""
+
+    def score(self, responses: Responses) -> Floats:
+        likeliest = np.sort(softmax(responses.logits), axis=1)[:, -self.settings.m :]
+        return -((likeliest * (1 - likeliest)) ** self.settings.gamma).sum(axis=1)
+
+
+class TemperatureScaling(Calibrator):
+    """Guo et al. 2017: the log of the largest softmax probability, at the temperature that fits the memory best."""
+
+    class Settings(Settings):
+        temperature: float | None = Field(None, gt=0)
+        """A fixed temperature, in place of the fitted one."""
+
+    def fit(self, memory: Memory) -> None:
+        self.temperature = self.settings.temperature or _best_temperature(memory.responses.logits, memory.labels)
+
+    def score(self, responses: Responses) -> Floats:
+        # At a low temperature the probability itself rounds to 1, and confident images would all tie.
+        ranked = np.sort(responses.logits, axis=1) / self.temperature
+        return -np.log1p(np.exp(ranked[:, :-1] - ranked[:, -1:]).sum(axis=1))
+
+
+class KlMatching(Calibrator):
+    """Hendrycks et al. 2022: minus the KL divergence to the nearest of the classes' typical softmax outputs."""
+
+    def fit(self, memory: Memory) -> None:
+        from pytorch_ood.detector import KLMatching
+
+        self.detector = KLMatching(None).fit_logits(tensor(memory.responses.logits))
+
+    def score(self, responses: Responses) -> Floats:
+        return familiarity(self.detector.predict_logits(tensor(responses.logits)))
+
+
+class Odin(Calibrator):
+    """Liang, Li and Srikant 2018: the largest tempered probability, after a step that makes the model surer."""
+
+    needs = frozenset({"model"})
+
+    class Settings(Settings):
+        temperature: float = Field(1000, gt=0)
+        """Divides the logits."""
+        noise: float = Field(0.0014, ge=0)
+        """The size of the step, where pixels run from 0 to 1."""
+
+    def fit(self, memory: Memory) -> None:
+        self.model = memory.model
+
+    def score(self, responses: Responses) -> Floats:
+        from pytorch_ood.detector import MaxSoftmax
+        from pytorch_ood.detector.odin import odin_preprocessing
+
+        assert self.model is not None
+        temperature, std = self.settings.temperature, self.model.get_buffer("input_std").flatten().tolist()
+        scores = []
+        for batch in images_of(responses).batches(IMAGES_AT_ONCE):
+            moved = odin_preprocessing(
+                self.model, batch, eps=self.settings.noise, temperature=temperature, norm_std=std
+            )
+            # At a temperature of 1,000, float32 probabilities tie.
+            scores.append(familiarity(MaxSoftmax.score(self.model(moved).double(), temperature)))
+        return np.concatenate(scores)
+
+
+def _best_temperature(logits: Floats, labels: Integers) -> float:
+    from scipy.optimize import minimize_scalar
+
+    relative = logits - logits[np.arange(len(labels)), labels, None]
+    if relative.max() <= 0:  # With no mistake in the memory, the likelihood has no maximum.
+        return 1.0
+    best = minimize_scalar(lambda log: logsumexp(relative / np.exp(log)).mean(), bounds=np.log(TEMPERATURE_RANGE))
+    return float(np.exp(best.x))

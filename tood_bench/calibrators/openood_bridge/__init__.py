@@ -1,0 +1,1 @@
+"""The `openood` package in both directions: its postprocessors as calibrators, and calibrators in its Evaluator."""
