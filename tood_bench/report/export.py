@@ -1,0 +1,108 @@
+"""The results as rows: CSV for the command line, and DataFrames for Python."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import numpy as np
+
+from tood_bench.report.formats.spreadsheet import write_rows
+from tood_bench.report.selection import no_results, selected_entries
+from tood_bench.scoring.summary import DETECTION_METRICS
+from tood_bench.store import Result, Selection, Store, variants
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Names = str | Sequence[str]
+
+IDENTITY = ("suite", "run_id", "dataset", "learner", "calibrator", "variant", "seed", "comparable")
+PROVENANCE = ("caveats", "kind", "tasks", "device", "precision", "score_id")
+SUMMARY_COLUMNS = (*IDENTITY, "metric", "value", *PROVENANCE)
+CELL_COLUMNS = (*IDENTITY, "ood_set", "group", "checkpoint", "task", *DETECTION_METRICS, "accuracy", *PROVENANCE)
+
+
+def export_csv(store: Store, selection: Selection, file: TextIO) -> None:
+    """One row for each summary value of each finished result, under each of its suites."""
+    rows = (
+        {**about, "metric": metric, "value": value}
+        for about, result in _described(store, selection)
+        for metric, value in result.summary.items()
+    )
+    lines = [[row[column] for column in SUMMARY_COLUMNS] for row in rows]
+    write_rows([SUMMARY_COLUMNS, *lines], file)
+
+
+def load_results(
+    results: str | Path = "results",
+    *,
+    db: str | None = None,
+    suite: Names = (),
+    dataset: Names = (),
+    learner: Names = (),
+) -> "DataFrame":
+    """The rows of `tood-bench export`, with a further column for each setting, such as `training.epochs`.
+
+    `db` is the address of a shared database. Each filter takes a name or several.
+    """
+    import pandas as pd
+
+    described = _load(results, db, suite, dataset, learner)
+    rows = [
+        {**result.settings, **about, "metric": metric, "value": value}
+        for about, result in described
+        for metric, value in result.summary.items()
+    ]
+    settings = {key for _, result in described for key in result.settings} - set(SUMMARY_COLUMNS)
+    return pd.DataFrame(rows, columns=[*SUMMARY_COLUMNS, *sorted(settings)])
+
+
+def load_cells(
+    results: str | Path = "results",
+    *,
+    db: str | None = None,
+    suite: Names = (),
+    dataset: Names = (),
+    learner: Names = (),
+) -> "DataFrame":
+    """The whole of R[t, i]: a row for each result, OOD set, checkpoint and seen task, with that task's accuracy."""
+    import pandas as pd
+
+    frames = []
+    for about, result in _load(results, db, suite, dataset, learner):
+        measured, seen = result.measurements, np.tril_indices(result.run.tasks)
+        for name, cells in sorted(measured.cells.items()):
+            where = {"ood_set": name, "group": measured.groups[name], "checkpoint": seen[0], "task": seen[1]}
+            values = dict(zip(DETECTION_METRICS, cells[seen].T, strict=True), accuracy=measured.accuracy()[seen])
+            frames.append(pd.DataFrame(about | where | values, columns=list(CELL_COLUMNS)))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(CELL_COLUMNS))
+
+
+def _load(results: str | Path, db: str | None, *filters: Names) -> list[tuple[dict[str, Any], Result]]:
+    store = Store.existing(Path(results), db)
+    if store is None:
+        raise no_results(results)
+    return list(_described(store, Selection(*([names] if isinstance(names, str) else names for names in filters))))
+
+
+def _described(store: Store, selection: Selection) -> Iterator[tuple[dict[str, Any], Result]]:
+    results = store.results(selected_entries(store, selection))
+    variant = variants(results)
+    for result in results:
+        about = {
+            "run_id": result.run.id,
+            "dataset": result.run.dataset,
+            "learner": result.run.learner,
+            "calibrator": result.score.calibrator,
+            "variant": variant[result.score.id],
+            "seed": result.run.seed,
+            "comparable": result.run.kind == "continual" and not result.caveats,
+            "caveats": "; ".join(result.caveats),
+            "kind": result.run.kind,
+            "tasks": result.run.tasks,
+            "device": result.progress.device if result.progress else "",
+            "precision": result.progress.precision if result.progress else "",
+            "score_id": result.score.id,
+        }
+        for suite in result.suites or ("",):
+            yield {"suite": suite, **about}, result

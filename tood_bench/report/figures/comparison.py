@@ -1,0 +1,122 @@
+"""Gains over Energy, and how the headline answers to each setting of an ablation."""
+
+import textwrap
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tood_bench.report import names
+from tood_bench.report.blocks import Figure, Panel
+from tood_bench.report.columns import Column, held_settings, sweep, varied_keys
+from tood_bench.report.figures.layouts import MOST_LINES
+from tood_bench.report.figures.marks import GREY, look, reference_line
+from tood_bench.report.pools import HEADLINE, figure_notes
+from tood_bench.report.ranking import featured, ranked
+from tood_bench.report.study import BASELINE, Row, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_LOOSE_VARIANTS = 24
+LABEL_LETTERS = 24
+
+
+def gains(study: Study) -> Figure:
+    return _gains(study, "gains", "gain over Energy", {column: study.columns[column] for column in ranked(study)})
+
+
+def sweeps(study: Study) -> list[Figure]:
+    """A figure for each setting that varies alone, and one for the variants that change several at once."""
+    figures, shown = [], set(study.columns)
+    for key in varied_keys(study.every_column):
+        lines = {base: sweep(key, base, study.every_column) for base in study.columns if base.calibrator != BASELINE}
+        bases = featured(study, MOST_LINES - 1, among=[base for base, line in lines.items() if line])
+        if bases:
+            figures.append(_sweep(study, key, {base: lines[base] for base in bases}))
+        shown.update(column for base in bases for column in lines[base])
+    loose = [column for column in study.every_column if column not in shown and column.calibrator != BASELINE]
+    if len(loose) <= MOST_LOOSE_VARIANTS:
+        labels = {column: names.qualified(column.title, names.written(study.changes(column))) for column in loose}
+        figures.append(_gains(study, "variants", "variants that lie on no sweep", labels))
+    return figures
+
+
+def _gains(study: Study, name: str, title: str, labels: Mapping[Column, str]) -> Figure:
+    columns = [column for column in labels if any(row.gain(column) for row in study.rows)]
+    ticks = [textwrap.fill(names.one_line(labels[column]), LABEL_LETTERS) for column in columns]
+
+    def draw(axes: "Axes") -> None:
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        for position, row in enumerate(study.rows):
+            found = {place: gain for place, column in enumerate(columns) if (gain := row.gain(column))}
+            y = np.array(list(found)) + 0.75 * ((position + 0.5) / len(study.rows) - 0.5)
+            style = look(position, row.label)
+            if found:
+                ends = np.array([gain.interval or (np.nan, np.nan) for gain in found.values()])
+                axes.hlines(y, *ends.T, color=style["color"], linewidth=0.8)
+                axes.plot([gain.value for gain in found.values()], y, linestyle="", markersize=3.5, **style)
+        for place in range(1, len(columns), 2):
+            axes.axhspan(place - 0.5, place + 0.5, color="#f1f1f1", linewidth=0, zorder=0)
+        axes.set(yticks=range(len(columns)), yticklabels=ticks, ylim=(len(columns) - 0.5, -0.5))
+
+    lines = [tick.splitlines() or [""] for tick in ticks] or [[""]]
+    height = len(columns) * max(0.05 * len(study.rows) + 0.06, 0.115 * max(map(len, lines)) + 0.04)
+    pools = [(row.label, labels[c], row.paired(c)) for row in study.rows for c in columns if row.gain(c)]
+    return Figure(
+        name=name,
+        title=f"{study.title}: {title}",
+        reading="The paired gain over Energy, with its 95% interval over seeds. "
+        "A bar that crosses 0 may be noise, and a point with no bar rests on one seed.",
+        panels=[Panel("", draw)] if columns else [],
+        x="Gain in AUROC (points)",
+        y="",
+        notes=[*figure_notes(pools), *study.base_note],
+        panel_height=max(height, 1.0),
+        left_margin=0.2 + 0.062 * max(len(line) for tick in lines for line in tick),
+    )
+
+
+def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figure:
+    values = [column.settings[key] for line in lines.values() for column in line]
+    is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+    steps = sorted({_step(value) for value in values}, key=float if is_numeric else names.natural)
+    colours = {base: position for position, base in enumerate(featured(study, MOST_LINES))}
+    if not lines.keys() <= colours.keys():
+        colours = {base: position for position, base in enumerate(lines, start=1)}
+
+    def draw(row: Row, axes: "Axes") -> None:
+        if (baseline := row.baseline()) and (energy := baseline.number(HEADLINE)):
+            reference_line(axes, energy.value, "Energy")
+        for order, (base, line) in enumerate(lines.items()):
+            numbers = {_step(c.settings[key]): row.pools[c].number(HEADLINE) for c in line if c in row.pools}
+            points = [(x, n.value, n.sd or np.nan) for x, step in enumerate(steps) if (n := numbers.get(step))]
+            if points:
+                x, mean, sd = np.array(points).T
+                x += 0.08 * (order - (len(lines) - 1) / 2)
+                style = look(colours[base], base.title)
+                axes.plot(x, mean, linestyle="-" if is_numeric else "", markersize=4, **style)
+                axes.vlines(x, mean - sd, mean + sd, color=style["color"], linewidth=0.8)
+        labels = [textwrap.fill(names.one_line(step), 48 // len(steps) or 1, max_lines=1) for step in steps]
+        axes.set(xticks=range(len(steps)), xticklabels=steps if is_numeric else labels, xlim=(-0.4, len(steps) - 0.6))
+
+    columns = [column for line in lines.values() for column in line]
+    pools = [(row.label, c.title, row.pools[c]) for row in study.rows for c in columns if c in row.pools]
+    others = [other for other in varied_keys(study.every_column) if other != key]
+    held = held_settings([line[0] for line in lines.values()], others)
+    return Figure(
+        name="sweep-" + "-".join(map(names.slug, key.split("."))),
+        title=f"{study.title}: sweep of {key}",
+        reading="Average incremental AUROC as this one setting changes, with bars of one sd over seeds. "
+        "The values are evenly spaced, and the dotted line is Energy.",
+        panels=[Panel(row.label, partial(draw, row)) for row in study.rows if row.pools.keys() & columns],
+        x=key,
+        y="AUROC (%)",
+        notes=[*([f"Held at {held}."] if held else []), *figure_notes(pools)],
+        same_y=False,
+    )
+
+
+def _step(value: Any) -> str:
+    return names.written({"": value}).removeprefix("=")

@@ -1,0 +1,183 @@
+"""Draws a figure as PNG and PDF. The layout is worked out in inches, which is much faster than solving for it."""
+
+import io
+import math
+import textwrap
+import warnings
+from dataclasses import dataclass
+
+import matplotlib.style
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure as Canvas
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from tood_bench.report.blocks import ColourScale, Figure
+from tood_bench.report.names import one_line
+
+WIDTH = 3.3
+DPI = 300
+EDGE = 0.07
+LINE = 0.135
+SMALL_LINE = 0.105
+LETTERS_ACROSS = 54
+"""How many letters of the legend's size fit into the width."""
+
+STYLE = {
+    "font.size": 7,
+    "axes.titlesize": 7.5,
+    "axes.titlepad": 3,
+    "axes.titley": 1.0,
+    "axes.linewidth": 0.6,
+    "axes.edgecolor": "#444444",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.limits": (-3, 4),
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "lines.markeredgewidth": 0,
+    "xtick.major.size": 2,
+    "ytick.major.size": 2,
+    "xtick.major.pad": 2,
+    "ytick.major.pad": 2,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "legend.frameon": False,
+    "legend.borderpad": 0,
+    "legend.borderaxespad": 0,
+    "legend.labelspacing": 0.35,
+    "legend.columnspacing": 1.0,
+    "legend.handletextpad": 0.4,
+    "legend.handlelength": 1.6,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,  # Publishers refuse matplotlib's default, Type 3.
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    png: bytes
+    pdf: bytes
+    size: tuple[int, int]
+    """In pixels."""
+
+
+def draw(figure: Figure) -> Picture:
+    """The user's own matplotlib settings are set aside, and no date is stamped, so the bytes repeat."""
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        canvas = _compose(figure)
+        raster, png, pdf = FigureCanvasAgg(canvas), io.BytesIO(), io.BytesIO()
+        raster.draw()
+        image = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
+        image.save(png, "png", dpi=(DPI, DPI), compress_level=3)
+        canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": one_line(figure.title)})
+    return Picture(png.getvalue(), pdf.getvalue(), image.size)
+
+
+def _compose(figure: Figure) -> Canvas:
+    """Builds upward from the bottom edge, since the legend's height is known only once the panels are drawn."""
+    canvas = Canvas(dpi=DPI)
+    notes = _wrapped(" ".join(figure.notes), 70)
+    _write(canvas, EDGE, EDGE, notes, size=6, color="#555555", va="bottom")
+    bottom = EDGE + SMALL_LINE * _lines(notes) + 0.04
+    middle = (figure.left_margin + WIDTH - EDGE) / 2
+    _write(canvas, middle, bottom, figure.x, size=8, ha="center", va="bottom")
+    bottom += 0.33
+
+    boxes, top = _panel_boxes(figure, bottom)
+    panels = _draw_panels(canvas, figure, boxes)
+    _write(canvas, EDGE - 0.03, (bottom + top) / 2, figure.y, size=8, rotation=90, ha="left", va="center")
+    top = _add_legend(canvas, panels, top + 0.03)
+    if figure.scale:
+        top = _add_scale(canvas, figure.scale, top)
+    title = _wrapped(figure.title, 44)
+    _write(canvas, WIDTH / 2, top, title, size=8.5, ha="center", va="bottom")
+    canvas.set_size_inches(WIDTH, round(top + 0.15 * _lines(title) + EDGE, 2))
+
+    height = canvas.get_figheight()
+    for axes in canvas.axes:
+        axes.set_position(tuple(np.divide(axes.get_position().bounds, [WIDTH, height, WIDTH, height])))
+    return canvas
+
+
+Box = tuple[float, float, float, float]
+
+
+def _columns(figure: Figure) -> int:
+    return min(figure.columns, len(figure.panels))
+
+
+def _panel_title(figure: Figure, title: str) -> str:
+    return _wrapped(title, (LETTERS_ACROSS - 10) // _columns(figure))
+
+
+def _panel_boxes(figure: Figure, bottom: float) -> tuple[list[Box], float]:
+    columns = _columns(figure)
+    rows = math.ceil(len(figure.panels) / columns)
+    gap = 0.14 if figure.same_y else 0.36
+    width = (WIDTH - figure.left_margin - EDGE - 0.04 - gap * (columns - 1)) / columns
+    heading = 0.05 + LINE * max(_lines(_panel_title(figure, panel.title)) for panel in figure.panels)
+    step = figure.panel_height + heading + 0.05
+    boxes = [
+        (figure.left_margin + column * (width + gap), bottom + (rows - 1 - row) * step, width, figure.panel_height)
+        for row, column in (divmod(position, columns) for position in range(len(figure.panels)))
+    ]
+    return boxes, bottom + rows * step - 0.05
+
+
+def _draw_panels(canvas: Canvas, figure: Figure, boxes: list[Box]) -> list[Axes]:
+    panels: list[Axes] = []
+    for position, (panel, box) in enumerate(zip(figure.panels, boxes, strict=True)):
+        first = panels[0] if panels else None
+        axes = canvas.add_axes(box, sharex=first, sharey=first if figure.same_y else None)
+        axes.xaxis.set_major_locator(MaxNLocator(7 // _columns(figure) + 1, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.set_title(_panel_title(figure, panel.title))
+        axes.tick_params(
+            labelbottom=position + _columns(figure) >= len(boxes),
+            labelleft=not figure.same_y or position % _columns(figure) == 0,
+        )
+        # matplotlib would measure every tick label to place axis labels, which these axes do not have.
+        axes.xaxis.set_label_coords(0, 0)
+        axes.yaxis.set_label_coords(0, 0)
+        panel.draw(axes)
+        panels.append(axes)
+    return panels
+
+
+def _add_legend(canvas: Canvas, panels: list[Axes], bottom: float) -> float:
+    entries: dict[str, Artist] = {}
+    for axes in panels:
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
+            entries.setdefault(_wrapped(label, LETTERS_ACROSS - 6), handle)
+    if not entries:
+        return bottom
+    widths = [len(label) + 5 for label in entries]
+    columns = len(widths) if sum(widths) <= LETTERS_ACROSS else max(LETTERS_ACROSS // max(widths), 1)
+    place = {"bbox_to_anchor": (WIDTH / 2, bottom), "bbox_transform": canvas.dpi_scale_trans}
+    canvas.legend(entries.values(), entries.keys(), loc="lower center", ncols=columns, **place)
+    return bottom + LINE * math.ceil(sum(map(_lines, entries)) / columns) + 0.04
+
+
+def _add_scale(canvas: Canvas, scale: ColourScale, bottom: float) -> float:
+    bar = canvas.add_axes((1.35, bottom + 0.17, 1.6, 0.07), yticks=[], frame_on=False)
+    bar.imshow([np.linspace(0, 1, 256)], scale.colours, aspect="auto", extent=(scale.low, scale.high, 0, 1))
+    bar.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+    _write(canvas, 1.25, bottom + 0.2, scale.label, ha="right", va="center")
+    return bottom + 0.31
+
+
+def _write(canvas: Canvas, x: float, y: float, text: str, **style: object) -> None:
+    canvas.text(x, y, text, transform=canvas.dpi_scale_trans, **style)
+
+
+def _wrapped(text: str, letters: int) -> str:
+    return textwrap.fill(one_line(text), letters)
+
+
+def _lines(text: str) -> int:
+    return len(text.splitlines())

@@ -1,0 +1,25 @@
+"""A table as GitHub-flavoured Markdown."""
+
+import re
+
+from tood_bench.report.blocks import Table
+from tood_bench.report.formats.typeset import Text, typeset
+
+
+def as_markdown(table: Table) -> str:
+    shown = typeset(table)
+    header, *rows = [[_cell(cell) for cell in row] for row in (shown.header, *shown.rows)]
+    rule = ["--:" if numeric else ":--" for numeric in shown.numeric]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    footnotes = [f"<sup>{mark}</sup> {_escaped(note)}" for mark, note in shown.footnotes.items()]
+    parts = [f"**{_escaped(shown.title.strip())}**", grid, _escaped(" ".join(shown.notes)), *footnotes]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _cell(cell: Text) -> str:
+    text = f"**{cell.text}**" if cell.bold else _escaped(cell.text)
+    return f"{text} {cell.uncertainty}".rstrip() + (f"<sup>{cell.marks}</sup>" if cell.marks else "")
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", text)

@@ -1,0 +1,175 @@
+"""Arranges results into studies: one suite on one set of data, with learners as rows and calibrators as columns.
+
+Every setting of a result belongs to its study, its row or its column, so a cell's results differ only in their seed.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from tood_bench.report import names
+from tood_bench.report.blocks import Number
+from tood_bench.report.columns import Column, base_columns, column_labels, held_settings, varied_keys
+from tood_bench.report.pools import Pool, grouped
+from tood_bench.settings import digest
+from tood_bench.store import Result, distinguish
+
+BASELINE = "energy"
+DATA_KEYS = ("dataset.", "fingerprint.")
+SCORING_KEYS = ("calibration.", "calibrator.")
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """A learner, trained in one way."""
+
+    learner: str
+    variant: str
+    """What tells it from the study's other rows."""
+    pools: Mapping[Column, Pool]
+
+    @property
+    def label(self) -> str:
+        return names.qualified(names.LEARNERS.get(self.learner, self.learner), self.variant)
+
+    @property
+    def slug(self) -> str:
+        return names.slug(self.learner, self.variant)
+
+    def baseline(self) -> Pool | None:
+        """Energy. No calibration setting moves its AUROC, so any of its pools serves: this is the fullest."""
+        pools = [pool for column, pool in self.pools.items() if column.calibrator == BASELINE]
+        return max(pools, key=lambda pool: len(pool.seeds), default=None)
+
+    def paired(self, column: Column) -> Pool:
+        """The part of a column's pool whose trained models Energy scored too."""
+        baseline = self.baseline()
+        runs = {result.run.id for result in baseline.results} if baseline else set()
+        return Pool([result for result in self.pools[column].results if result.run.id in runs])
+
+    def gain(self, column: Column) -> Number | None:
+        baseline = self.baseline()
+        if baseline is None or column.calibrator == BASELINE or column not in self.pools:
+            return None
+        return self.pools[column].gain_over(baseline)
+
+
+@dataclass(frozen=True)
+class Study:
+    suite: str
+    dataset: str
+    variant: str
+    """What tells its data from those of the suite's other studies of this dataset."""
+    rows: Sequence[Row]
+    every_column: Sequence[Column]
+
+    @property
+    def title(self) -> str:
+        return names.qualified(names.DATASETS.get(self.dataset, self.dataset), self.variant)
+
+    @property
+    def full_title(self) -> str:
+        return self.title if self.suite in ("", self.dataset) else f"{self.title}, suite {self.suite}"
+
+    @property
+    def folder(self) -> str:
+        return f"{names.slug(self.suite)}/{names.slug(self.dataset, self.variant)}"
+
+    @property
+    def sample(self) -> Result:
+        """Any one result, for what they all share."""
+        return next(iter(self.rows[0].pools.values())).first
+
+    @property
+    def tasks(self) -> int:
+        return self.sample.run.tasks
+
+    @cached_property
+    def columns(self) -> dict[Column, str]:
+        """The columns of the main tables, with their labels: each calibrator at its base settings."""
+        chosen = base_columns(self.every_column, [row.pools for row in self.rows], self.dataset)
+        return dict(zip(chosen, column_labels(chosen), strict=True))
+
+    @property
+    def is_ablation(self) -> bool:
+        return len(self.every_column) > len(self.columns)
+
+    @property
+    def base_note(self) -> list[str]:
+        """Which of an ablation's variants the main tables and figures show."""
+        held = held_settings(list(self.columns), varied_keys(self.every_column))
+        return [f"Base settings: {held}."] if self.is_ablation else []
+
+    def changes(self, column: Column) -> dict[str, Any]:
+        """The settings in which a column departs from its calibrator's base."""
+        base = next(each for each in self.columns if each.calibrator == column.calibrator)
+        return column.changes_from(base.settings)
+
+    def cells(self, row: Row) -> Iterator[tuple[Column, Pool]]:
+        return ((column, row.pools[column]) for column in self.columns if column in row.pools)
+
+    def representative(self, row: Row) -> Pool:
+        """The row's fullest pool, for what does not depend on the calibrator."""
+        return max((pool for _, pool in self.cells(row)), key=lambda pool: len(pool.seeds))
+
+
+def studies(results: Sequence[Result]) -> list[Study]:
+    """Those of the continual results, with ablations last. A result appears under each of its suites."""
+    members = [(suite, r) for r in results if r.run.kind == "continual" for suite in r.suites or ("",)]
+    found = []
+    for group in grouped(members, lambda member: (member[0], member[1].run.dataset)):
+        suite, dataset = group[0][0], group[0][1].run.dataset
+        parts = grouped((result for _, result in group), data_settings)
+        for part, variant in zip(parts, distinguish([data_settings(part[0]) for part in parts]), strict=True):
+            found.append(_study(suite, dataset, variant, part))
+    return sorted(
+        found, key=lambda s: (s.is_ablation, names.place(s.dataset, names.DATASETS), s.suite, names.natural(s.variant))
+    )
+
+
+def data_settings(result: Result) -> dict[str, Any]:
+    # Saved outputs come with few settings, so what was measured counts too.
+    sets = sorted((each["role"], each["name"], each["size"]) for each in result.evaluation.sets)
+    measured = {"dataset.tasks": result.run.tasks, "fingerprint.sets": digest(sets)[:8]}
+    return measured | {key: value for key, value in result.settings.items() if key.startswith(DATA_KEYS)}
+
+
+def training_settings(result: Result) -> dict[str, Any]:
+    return {key: value for key, value in result.settings.items() if not key.startswith(DATA_KEYS + SCORING_KEYS)}
+
+
+def _column(result: Result) -> Column:
+    settings = {key: value for key, value in result.settings.items() if key.startswith(SCORING_KEYS)}
+    return Column.of(result.score.calibrator, settings)
+
+
+def _study(suite: str, dataset: str, variant: str, results: Sequence[Result]) -> Study:
+    backbones = {result.settings.get("backbone.name") for result in results}
+    rows = []
+    for learner in grouped(results, lambda result: result.run.learner):
+        trainings = [each for group in grouped(learner, training_settings) for each in _one_for_each_seed(group)]
+        for (settings, members), label in zip(trainings, distinguish([each for each, _ in trainings]), strict=True):
+            if len(backbones) > 1 and "backbone.name" in settings and "backbone.name=" not in label:
+                label = ", ".join(filter(None, [f"backbone.name={settings['backbone.name']}", label]))
+            members = sorted(members, key=lambda result: result.run.seed)
+            pools = {_column(pool[0]): Pool(pool) for pool in grouped(members, lambda result: _column(result).key)}
+            rows.append(Row(members[0].run.learner, label, pools))
+    rows.sort(key=lambda row: (names.place(row.learner, names.LEARNERS), names.natural(row.variant)))
+    columns = sorted({column for row in rows for column in row.pools}, key=lambda column: column.place)
+    return Study(suite, dataset, variant, rows, columns)
+
+
+def _one_for_each_seed(results: Sequence[Result]) -> list[tuple[dict[str, Any], list[Result]]]:
+    """Two results under one seed differ in something that no setting records, so their ids tell them apart."""
+
+    def repeats_a_seed(group: Sequence[Result]) -> bool:
+        return len({(_column(result), result.run.seed) for result in group}) < len(group)
+
+    identities: list[Callable[[Result], dict[str, str]]] = [
+        lambda result: {},
+        lambda result: {"run": result.run.id},
+        lambda result: {"score": result.score.id},
+    ]
+    identity = next(each for each in identities if not any(map(repeats_a_seed, grouped(results, each))))
+    return [(training_settings(group[0]) | identity(group[0]), group) for group in grouped(results, identity)]

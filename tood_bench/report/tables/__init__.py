@@ -1,0 +1,27 @@
+"""The tables of a continual-learning study."""
+
+from tood_bench.report.tables.abstention import acceptance, conformal_coverage, conformal_size, selective
+from tood_bench.report.tables.comparison import ablations, beside_published, brief_ablations, gains, ranking
+from tood_bench.report.tables.detection import aupr, auroc_by_set, final_auroc, forgetting, fpr95_by_set, headline
+from tood_bench.report.tables.provenance import data, runs, settings
+
+__all__ = [
+    "ablations",
+    "acceptance",
+    "aupr",
+    "auroc_by_set",
+    "beside_published",
+    "brief_ablations",
+    "conformal_coverage",
+    "conformal_size",
+    "data",
+    "final_auroc",
+    "forgetting",
+    "fpr95_by_set",
+    "gains",
+    "headline",
+    "ranking",
+    "runs",
+    "selective",
+    "settings",
+]

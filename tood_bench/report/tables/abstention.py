@@ -1,0 +1,92 @@
+"""What a score is worth to a model that may abstain: thresholds, risks and conformal sets."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tood_bench.report import names
+from tood_bench.report.blocks import Cell, Number, Table
+from tood_bench.report.conformal import GUARANTEE, conformal_pools, why_no_guarantee
+from tood_bench.report.pools import Pool
+from tood_bench.report.study import Study
+from tood_bench.report.tables.layouts import Measure, down, summary
+from tood_bench.store import Result
+
+MOST_TASK_COLUMNS = 10
+
+
+def acceptance(study: Study) -> Table:
+    def accepted(tasks: slice, pool: Pool) -> Number:
+        return pool.number_of(lambda result: np.mean(result.measurements.score_facts[-1]["acceptance"]["tasks"][tasks]))
+
+    measures = [
+        summary("OOD", "final_accepted_ood", "lower"),
+        summary("Mean task", "final_accepted_id"),
+        summary("Worst task", "final_accepted_worst_task", "higher"),
+        *(Measure(title, partial(accepted, tasks)) for title, tasks in _task_columns(study).items()),
+    ]
+    meaning = (
+        "At the last checkpoint, with the threshold set to accept 95% of the calibration memory's cross-fitted scores. "
+        "Ideally every task is near 95 and OOD is near 0. Read the two together: a lower threshold raises both."
+    )
+    measures = [replace(measure, of=partial(_noting_no_threshold, measure.of)) for measure in measures]
+    return down(study, "acceptance", "test images that a threshold accepts (%)", measures, [meaning])
+
+
+def selective(study: Study) -> Table:
+    measures = [
+        summary(f"{title}{label}", f"final_{metric}{suffix}", "lower")
+        for label, suffix in ((", ID", ""), (", with OOD", "_with_ood"))
+        for title, metric in (("AURC", "aurc"), ("Excess AURC", "excess_aurc"), ("Risk at 20%", "rej20_risk"))
+    ]
+    meaning = (
+        "At the last checkpoint. Risk is the error rate among accepted images, AURC is its mean over all coverages, "
+        "and excess AURC is what a perfect ordering would save. Risk at 20% rejects the lowest-scoring fifth. "
+        "With OOD, one whole OOD set at a time joins the test images and counts as errors, so its size matters. "
+        "Lower is better, and each learner's best is in bold."
+    )
+    return down(study, "selective", "selective prediction (%)", measures, [meaning])
+
+
+def conformal_coverage(study: Study) -> Table:
+    return _conformal(study, "coverage", "final_conformal_cov90", "coverage (%) of 90% conformal sets", digits=1)
+
+
+def conformal_size(study: Study) -> Table:
+    return _conformal(study, "size", "final_conformal_size90", "mean size of 90% conformal sets", digits=2)
+
+
+def _conformal(study: Study, fact: str, metric: str, title: str, digits: int) -> Table:
+    def of_tasks(tasks: slice, result: Result) -> float:
+        facts = result.measurements.evaluation_facts[-1]
+        return float(np.average(facts["conformal"][fact][tasks], weights=facts["test_images"][tasks]))
+
+    columns = _task_columns(study)
+    rows: list[list[Cell]] = []
+    for row in study.rows:
+        for memory, pool in conformal_pools(row).items():
+            reason = why_no_guarantee(pool)
+            each = [pool.number_of(partial(of_tasks, tasks), digits) for tasks in columns.values()]
+            guarantee = f"no: {reason}" if reason else "yes"
+            rows.append([row.label, names.qualified(guarantee, memory), pool.number(metric, digits), *each])
+    header = ["Learner", "Guaranteed", "Overall", *columns]
+    notes = ["Split-conformal sets from the calibration memory, at the last checkpoint.", GUARANTEE]
+    return Table(f"conformal_{fact}", f"{study.full_title}: {title}", header, rows, notes)
+
+
+def _task_columns(study: Study) -> dict[str, slice]:
+    """A column for each task, or for each stretch of a long stream."""
+    stretches = np.array_split(np.arange(study.tasks), min(study.tasks, MOST_TASK_COLUMNS))
+    return {
+        f"Task {each[0]}" if len(each) == 1 else f"Tasks {each[0]}–{each[-1]}": slice(each[0], each[-1] + 1)
+        for each in stretches
+    }
+
+
+def _noting_no_threshold(measure: Callable[[Pool], Number | None], pool: Pool) -> Number | None:
+    number = measure(pool)
+    if number and any(each.measurements.score_facts[-1]["acceptance"]["threshold"] is None for each in pool.results):
+        return replace(number, notes=(*number.notes, "The calibration memory is too small to reject anything."))
+    return number
