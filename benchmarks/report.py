@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "report"))
 
-from report.made_up import PAPER, Made
+from made_up import PAPER, Made
 
 from tood_bench.store import Store
 

@@ -167,6 +167,8 @@ class Progress:
     finished: str | None = None
     train_seconds: float = 0.0
     train_images: int = 0
+    weights: list[str] = field(default_factory=list)
+    """A hash of each checkpoint. Training again on other hardware gives other weights, whose rows must not mix."""
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def test_it_gives_openoods_scores(name, shared):
     test, ood = fitted(outputs.test), fitted(next(ood for ood in outputs.ood if ood.name == "cifar100").responses)
     assert detection(test, ood).auroc == pytest.approx(expected["auroc"], abs=0.005)
     with np.load(shared / "golden/openood_scores.npz") as theirs:
-        # Theirs are float32, in which GEN loses digits of 1 - p and ViM of its eigenvectors.
+        # Theirs are float32, in which GEN loses digits of 1 - p, and ViM of its eigenvectors.
         np.testing.assert_allclose(np.r_[test, ood], theirs[name], atol=2e-3 * np.abs(theirs[name]).max())
 
 

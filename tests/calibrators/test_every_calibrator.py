@@ -14,10 +14,6 @@ NAMES = [name for name in CALIBRATORS.builtins if "model" not in calibrator(name
 each_calibrator = pytest.mark.parametrize("name", NAMES)
 
 
-def assert_same(name, scores, expected):
-    np.testing.assert_allclose(scores, expected, rtol=1e-4 if name == "vim" else 1e-8, atol=1e-4 * (name == "vim"))
-
-
 @each_calibrator
 @pytest.mark.parametrize("signed", [False, True])
 @pytest.mark.parametrize("size", [{}, {"task_of_class": (0, 0), "per_class": 7}], ids=["roomy", "tiny"])
@@ -51,8 +47,10 @@ def test_a_refit_equals_a_fresh_fit(name, world):
     earlier, later = world((0, 0), seed=1), world()
     first = calibrator(name).fitted(earlier.memory)
     before = first(earlier.test)
-    assert_same(name, first.fitted(later.memory)(later.test), calibrator(name).fitted(later.memory)(later.test))
-    assert_same(name, first(earlier.test), before)
+    np.testing.assert_allclose(
+        first.fitted(later.memory)(later.test), calibrator(name).fitted(later.memory)(later.test)
+    )
+    np.testing.assert_allclose(first(earlier.test), before)
 
 
 @each_calibrator
@@ -60,7 +58,7 @@ def test_scores_do_not_depend_on_the_batch(name, world):
     data = world()
     fitted = calibrator(name).fitted(data.memory)
     many = fitted(data.test)
-    assert_same(name, np.concatenate([fitted(data.test.take(np.array([row]))) for row in range(3)]), many[:3])
+    np.testing.assert_allclose(np.concatenate([fitted(data.test.take(np.array([row]))) for row in range(3)]), many[:3])
 
 
 @each_calibrator
@@ -85,7 +83,7 @@ def test_the_order_of_the_columns_does_not_matter(name, world):
         head=replace(memory.head, weight=memory.head.weight[order], bias=memory.head.bias[order]),
     )
     scores = calibrator(name).fitted(permuted)(replace(data.ood, logits=data.ood.logits[:, order]))
-    assert_same(name, scores, calibrator(name).fitted(memory)(data.ood))
+    np.testing.assert_allclose(scores, calibrator(name).fitted(memory)(data.ood))
 
 
 def test_finding_a_calibrator_imports_no_heavy_library():

@@ -54,7 +54,7 @@ def test_a_calibrator_of_your_own_keeps_its_settings_and_threshold(world, tmp_pa
     loaded = load_calibrator(tmp_path / "own.npz", Offset)
     assert loaded.settings.weight == 3
     assert fitted_threshold(loaded, 0.9) == fitted_threshold(fitted, 0.9)
-    with pytest.raises(UserError, match="Offset.* pass its class"):
+    with pytest.raises(UserError, match=r"Offset.* pass its class"):
         load_calibrator(tmp_path / "own.npz")
 
 

@@ -2,6 +2,7 @@
 
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.catalog import CALIBRATORS, calibrator
+from tood_bench.calibrators.openood_bridge.package import openood_on
 from tood_bench.calibrators.openood_bridge.postprocessor import openood_postprocessor
 from tood_bench.calibrators.saving import load_calibrator, save_calibrator
 from tood_bench.calibrators.tensors import respond
@@ -21,6 +22,7 @@ __all__ = [
     "cross_fitted_scores",
     "fitted_threshold",
     "load_calibrator",
+    "openood_on",
     "openood_postprocessor",
     "respond",
     "save_calibrator",

@@ -3,11 +3,11 @@
 import numpy as np
 from pydantic import Field
 
+from tood_bench import settings
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.numerics import logsumexp, softmax
 from tood_bench.calibrators.tensors import IMAGES_AT_ONCE, familiarity, images_of, tensor
 from tood_bench.outputs import Floats, Integers, Memory, Responses
-from tood_bench.settings import Settings
 
 TEMPERATURE_RANGE = (0.01, 100.0)
 
@@ -33,7 +33,7 @@ class MaxLogit(Calibrator):
 class GeneralisedEntropy(Calibrator):
     """Liu, Lochman and Zach 2023 (GEN): minus a generalised entropy of the likeliest classes."""
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         gamma: float = Field(0.1, gt=0)
         """The exponent. Small ones bring out small probabilities."""
         m: int = Field(100, ge=1)
@@ -47,7 +47,7 @@ class GeneralisedEntropy(Calibrator):
 class TemperatureScaling(Calibrator):
     """Guo et al. 2017: the log of the largest softmax probability, at the temperature that fits the memory best."""
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         temperature: float | None = Field(None, gt=0)
         """A fixed temperature, in place of the fitted one."""
 
@@ -77,7 +77,7 @@ class Odin(Calibrator):
 
     needs = frozenset({"model"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         temperature: float = Field(1000, gt=0)
         """Divides the logits."""
         noise: float = Field(0.0014, ge=0)

@@ -3,12 +3,11 @@
 import numpy as np
 from pydantic import Field
 
-from tood_bench.calibrators.base import FeatureCalibrator, features_of, head_of
-from tood_bench.calibrators.numerics import class_means, squared_distances
-from tood_bench.calibrators.tensors import array, familiarity, tensor
+from tood_bench import settings
+from tood_bench.calibrators.base import Calibrator, FeatureCalibrator, features_of, head_of
+from tood_bench.calibrators.numerics import class_means, logsumexp, squared_distances
 from tood_bench.errors import UserError
-from tood_bench.outputs import Floats, Integers, Memory
-from tood_bench.settings import Settings
+from tood_bench.outputs import Floats, Integers, Memory, Responses
 
 NEGLIGIBLE_VARIANCE = 1e-10
 """Relative to the largest. Below it lies the rounding of float32 features."""
@@ -43,7 +42,7 @@ class Gaussians:
 class Mahalanobis(FeatureCalibrator):
     """Lee et al. 2018: minus the squared Mahalanobis distance to the nearest class mean."""
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         shrinkage: float | None = Field(None, ge=0, le=1)
         """Toward a round covariance. By default none, or Ledoit and Wolf's if too few images span the features."""
 
@@ -65,30 +64,32 @@ class RelativeMahalanobis(Mahalanobis):
         return self.background.nearest(features) - self.classes.nearest(features)
 
 
-class Vim(FeatureCalibrator):
+class Vim(Calibrator):
     """Wang et al. 2022: the energy, less the length of the features outside the memory's principal subspace."""
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         dim: int | None = Field(None, ge=1)
         """The size of the principal subspace. By default half of the dimensions that the memory spans."""
 
     def fit(self, memory: Memory) -> None:
-        from pytorch_ood.detector import ViM
-
         features, head = features_of(memory.responses), head_of(memory)
-        self.detector = ViM(None, self.settings.dim, tensor(head.weight), tensor(head.bias))
-        shifted = features - array(self.detector.u)
-        moments = np.linalg.eigvalsh(shifted.T @ shifted)
+        self.origin = -np.linalg.pinv(head.weight) @ head.bias
+        shifted = features - self.origin
+        moments, axes = np.linalg.eigh(shifted.T @ shifted)
         spanned = int((moments > NEGLIGIBLE_VARIANCE * moments[-1]).sum())
-        self.detector.d = self.settings.dim or max(1, spanned // 2)
-        if self.detector.d >= spanned:
+        dim = self.settings.dim or max(1, spanned // 2)
+        if dim >= spanned:
             raise UserError(
-                f"dim is {self.detector.d}, but it must be below the {spanned} dimensions "
+                f"dim is {dim}, but it must be below the {spanned} dimensions "
                 f"that {len(features)} calibration images with {features.shape[1]} features span."
             )
-        self.detector.fit_features(tensor(features), tensor(memory.labels))
+        self.minor_axes = np.ascontiguousarray(axes[:, :-dim])
+        self.alpha = memory.responses.logits.max(axis=1).mean() / self._residual(features).mean()
 
-    def score_features(self, features: Floats) -> Floats:
-        return familiarity(self.detector.predict_features(tensor(features)))
+    def score(self, responses: Responses) -> Floats:
+        return logsumexp(responses.logits) - self.alpha * self._residual(features_of(responses))
+
+    def _residual(self, features: Floats) -> Floats:
+        return np.linalg.norm((features - self.origin) @ self.minor_axes, axis=1)

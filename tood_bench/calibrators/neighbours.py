@@ -3,17 +3,17 @@
 import numpy as np
 from pydantic import Field
 
+from tood_bench import settings
 from tood_bench.calibrators.base import FeatureCalibrator, features_of, head_of
 from tood_bench.calibrators.numerics import logsumexp, squared_distances
 from tood_bench.calibrators.tensors import array, familiarity, tensor, tensor_head
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Memory
-from tood_bench.settings import Settings
 
 USUAL_NEIGHBOURS = 5
 
 
-class NeighbourSettings(Settings):
+class NeighbourSettings(settings.Settings):
     k: int | None = Field(None, ge=1)
     """The number of neighbours. By default 5, or the memory's images a class if those are fewer."""
 
@@ -60,7 +60,7 @@ class NnGuide(FeatureCalibrator):
 class KernelDensity(FeatureCalibrator):
     """Parzen 1962: the log density of the standardised features under a Gaussian kernel on each memory image."""
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         bandwidth: float | None = Field(None, gt=0)
         """In standard deviations of each feature. By default Scott's: images ** (-1 / (features + 4))."""
 

@@ -4,10 +4,10 @@ from typing import Literal
 
 import numpy as np
 
+from tood_bench import settings
 from tood_bench.calibrators.base import Calibrator, features_of, head_of
 from tood_bench.calibrators.numerics import class_means, unit_length
 from tood_bench.outputs import Floats, Memory, Responses
-from tood_bench.settings import Settings
 
 SHORTEST_LENGTH = 1e-12
 
@@ -17,7 +17,7 @@ class She(Calibrator):
 
     needs = frozenset({"features"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         metric: Literal["inner_product", "euclidean", "cosine"] = "inner_product"
         """The measure of likeness."""
 
@@ -39,11 +39,11 @@ class She(Calibrator):
 
 
 class Fdbd(Calibrator):
-    """Liu and Qin 2024: the summed distance to the predicted class's decision boundaries, over that to the mean."""
+    """Liu and Qin 2024: the summed distance to the predicted class's boundaries, over the distance to the mean."""
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         distance_as_normalizer: bool = True
         """Divide by the distance to the memory's mean features. If false, by the length of the features."""
 

@@ -5,12 +5,12 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from tood_bench import settings
 from tood_bench.calibrators.base import FeatureCalibrator, features_of, head_of
 from tood_bench.calibrators.numerics import logsumexp
 from tood_bench.calibrators.tensors import array, familiarity, tensor, tensor_head
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Head, Memory
-from tood_bench.settings import Settings
 
 # From 1, so that a fraction such as 0.9 is refused and not read as 0.9%.
 Percentile = Annotated[float, Field(ge=1, lt=100)]
@@ -21,7 +21,7 @@ class ReAct(FeatureCalibrator):
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         percentile: Percentile = 90
         """The percentile of all the memory's features at which to clip."""
 
@@ -40,7 +40,7 @@ class Ash(FeatureCalibrator):
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         percentile: Percentile = 90
         """The share of each image's features that become zero."""
 
@@ -60,7 +60,7 @@ class Scale(FeatureCalibrator):
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         percentile: Percentile = 85
         """The share of each image's features that are not among its largest."""
 
@@ -84,7 +84,7 @@ class Dice(FeatureCalibrator):
 
     needs = frozenset({"features", "head"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         p: Percentile = 90
         """The share of the head's weights that become zero."""
 

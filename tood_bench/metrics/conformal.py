@@ -24,7 +24,15 @@ def prediction_sets(
     calibration_probabilities: ArrayLike, calibration_labels: ArrayLike, probabilities: ArrayLike, alpha: float = 0.1
 ) -> NDArray[np.bool_]:
     """An n × C mask of the classes whose score, 1 - p, is within the conformal quantile."""
-    labels = np.asarray(calibration_labels)
-    true_class = np.asarray(calibration_probabilities)[np.arange(len(labels)), labels]
+    labels, known, new = (np.asarray(each) for each in (calibration_labels, calibration_probabilities, probabilities))
+    if new.ndim != 2 or labels.ndim != 1 or known.shape != (len(labels), new.shape[1]):
+        raise UserError(
+            f"The shapes must be m × C, m and n × C, but are {known.shape}, {labels.shape} and {new.shape}."
+        )
+    if labels.dtype.kind not in "iu" or not np.isin(labels, np.arange(new.shape[1])).all():
+        raise UserError(f"The calibration labels must be integers from 0 to {new.shape[1] - 1}.")
+    if not np.isfinite(new).all():
+        raise UserError("Some probabilities are NaN or infinite.")
+    true_class = known[np.arange(len(labels)), labels].astype(np.float64)
     # -p ranks as 1 - p does, and keeps tiny probabilities apart.
-    return np.asarray(probabilities) >= -conformal_quantile(-true_class, alpha)
+    return new >= np.float64(-conformal_quantile(-true_class, alpha))

@@ -10,7 +10,8 @@ def linear_cka(first: ArrayLike, second: ArrayLike) -> float:
     It is NaN where either set is constant.
     """
     x, y = (np.array(features, dtype=np.float64) for features in (first, second))
-    x -= x.mean(axis=0)
-    y -= y.mean(axis=0)
+    for features in (x, y):
+        features -= features[0].copy()  # A constant becomes exactly zero, which its rounded mean would not make it.
+        features -= features.mean(axis=0)
     scale = np.linalg.norm(x.T @ x) * np.linalg.norm(y.T @ y)
     return float(np.linalg.norm(x.T @ y) ** 2 / scale) if scale else float("nan")

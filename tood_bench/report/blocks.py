@@ -1,6 +1,7 @@
 """What a report is made of. Blocks hold plain text and numbers; `formats` escapes and draws them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -38,6 +39,12 @@ class Number:
 
 
 Cell = str | Number | None
+
+
+def usual_seeds(seeds: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
+    """The commonest set of seeds, and the larger of two that are as common."""
+    counts = Counter(seeds)
+    return max(counts, key=lambda each: (counts[each], len(each)), default=())
 
 
 def best_in_bold(numbers: Sequence[Number | None], better: Better | None) -> list[Number | None]:

@@ -1,12 +1,12 @@
 """How names are shown, ordered and made into file names. Any of them may be a user's own."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from tood_bench.settings import digest
-from tood_bench.store import distinguish
 
 DATASETS = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet": "ImageNet-1K"}
 LEARNERS = {
@@ -56,8 +56,12 @@ def qualified(title: str, *details: str) -> str:
 
 
 def written(settings: Mapping[str, Any]) -> str:
-    """Every one of the settings, as in `margin=0.5, split=1`."""
-    return distinguish([settings, {}])[0]
+    """Settings of one group, without the group's name, as in `memory=200, source=train`."""
+    return ", ".join(f"{key.partition('.')[2] or key}={value_text(settings[key])}" for key in sorted(settings))
+
+
+def value_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, sort_keys=True, ensure_ascii=False).replace('"', "")
 
 
 def seeds_phrase(seeds: Iterable[int]) -> str:

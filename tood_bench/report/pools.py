@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from tood_bench.errors import some
 from tood_bench.outputs import Floats
-from tood_bench.report.blocks import Number
+from tood_bench.report.blocks import Number, usual_seeds
 from tood_bench.report.names import seeds_phrase
 from tood_bench.scoring.summary import Measurements
 from tood_bench.store import Result
@@ -99,16 +99,18 @@ def figure_notes(shown: Iterable[tuple[str, str, Pool]]) -> list[str]:
     """The seeds and the caveats of the pools in a figure, each given with its learner and its calibrator."""
     shown = list(shown)
 
-    def attributed(facts_of: Callable[[Pool], Sequence[str]]) -> str:
+    def attributed(facts_of: Callable[[Pool], Sequence[str]]) -> list[str]:
         facts = [(learner, calibrator, facts_of(pool)) for learner, calibrator, pool in shown]
-        return "; ".join(
+        return [
             fact + _holders([(learner, calibrator, fact in own) for learner, calibrator, own in facts])
             for fact in dict.fromkeys(fact for *_, own in facts for fact in own)
-        )
+        ]
 
-    seeds, caveats = attributed(lambda pool: [seeds_phrase(pool.seeds)]), attributed(lambda pool: pool.caveats)
-    opening = "The seeds differ:" if len({pool.seeds for *_, pool in shown}) > 1 else "From"
-    return [f"{opening} {seeds}.", *([f"{NOT_COMPARABLE}: {caveats}."] if caveats else [])]
+    usual = usual_seeds(pool.seeds for *_, pool in shown)
+    unusual = attributed(lambda pool: [] if pool.seeds == usual else [seeds_phrase(pool.seeds)])
+    seeds = f"From {seeds_phrase(usual)}{', but ' if unusual else ''}{'; '.join(unusual)}."
+    caveats = attributed(lambda pool: pool.caveats)
+    return [seeds, f"{NOT_COMPARABLE}: {'; '.join(caveats)}."] if caveats else [seeds]
 
 
 def _holders(cells: Sequence[tuple[str, str, bool]]) -> str:

@@ -99,7 +99,7 @@ class Study:
     def base_note(self) -> list[str]:
         """Which of an ablation's variants the main tables and figures show."""
         held = held_settings(list(self.columns), varied_keys(self.every_column))
-        return [f"Base settings: {held}."] if self.is_ablation else []
+        return [f"Base calibration: {held}."] if self.is_ablation else []
 
     def changes(self, column: Column) -> dict[str, Any]:
         """The settings in which a column departs from its calibrator's base."""

@@ -53,7 +53,7 @@ def _read_arrays(path: Path) -> dict[str, np.ndarray]:
             arrays = {key.lower(): np.asarray(file[key]) for key in file.files}
             if len(arrays) < len(file.files):
                 raise ValueError("two of its keys differ only in letter case")
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
+    except (OSError, zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
         raise UserError(f"It cannot be read as arrays of numbers: {error}") from error
     for key in arrays:
         if key not in (*_REQUIRED, *_OPTIONAL) and not _OOD_KEY.fullmatch(key):

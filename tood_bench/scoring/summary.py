@@ -78,7 +78,7 @@ class Measurements:
         return summary
 
     def _abstention(self) -> dict[str, float]:
-        summary = {}
+        summary: dict[str, float] = {}
         for key in ("aurc", "excess_aurc", "rej20_risk", "rej20_cov"):
             with_ood = [
                 {name: ood[key] for name, ood in facts["selective_with_ood"].items()} for facts in self.score_facts

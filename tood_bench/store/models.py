@@ -37,6 +37,7 @@ class ProgressRow(Base):
     finished: Mapped[str | None]
     train_seconds: Mapped[float]
     train_images: Mapped[int] = mapped_column(BigInteger)
+    weights: Mapped[list[Any]]
 
 
 class EvaluationRow(Base):

@@ -1,10 +1,10 @@
 """Puts records into the tables. Writing a record twice is the same as writing it once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import delete, insert, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from tood_bench import records
@@ -28,6 +28,8 @@ def write_records(session: Session, batch: Iterable[records.Record]) -> None:
             table: Any = models.ScoreRow if record.score_id else models.RunRow
             session.execute(update(table).filter_by(id=record.score_id or record.run_id).values(error=record.error))
             continue
+        if isinstance(record, records.Progress) and not _make_way(session, record):
+            continue
         values = {field.name: getattr(record, field.name) for field in fields(record) if field.name != "cells"}
         session.merge(ROW_OF_RECORD[type(record)](**values))
         session.flush()
@@ -38,6 +40,28 @@ def write_records(session: Session, batch: Iterable[records.Record]) -> None:
 def write_versions(session: Session, versions: dict[str, str]) -> None:
     for name, version in versions.items():
         session.merge(models.MethodRow(name=name, version=version))
+
+
+def first_difference(ours: Sequence[str], theirs: Sequence[str]) -> int | None:
+    """The first checkpoint at which two trainings of one run have different weights."""
+    return next((number for number, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), None)
+
+
+def _make_way(session: Session, progress: records.Progress) -> bool:
+    """Drop the rows of checkpoints that were trained again with another outcome. False if there is no news."""
+    stored = session.get(models.ProgressRow, progress.run_id)
+    if stored is None:
+        return True
+    first = first_difference(stored.weights, progress.weights)
+    if first is None:
+        return progress.trained_tasks >= stored.trained_tasks
+    evaluations = select(models.EvaluationRow.id).filter_by(run_id=progress.run_id)
+    scores = select(models.ScoreRow.id).where(models.ScoreRow.evaluation_id.in_(evaluations))
+    for table in (models.CellRow, models.ScoreStepRow):
+        session.execute(delete(table).where(table.score_id.in_(scores), table.checkpoint >= first))
+    step = models.EvaluationStepRow
+    session.execute(delete(step).where(step.evaluation_id.in_(evaluations), step.checkpoint >= first))
+    return True
 
 
 def _write_cells(session: Session, step: records.ScoreStep) -> None:

@@ -6,13 +6,13 @@ from typing import Any, NoReturn
 import numpy as np
 from pydantic import Field
 
+from tood_bench import settings
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.openood_bridge.config import Arguments, configuration
-from tood_bench.calibrators.openood_bridge.package import openood_module, running_openood
+from tood_bench.calibrators.openood_bridge.package import openood_module, running_postprocessor
 from tood_bench.calibrators.tensors import IMAGES_AT_ONCE, array, device_of, images_of, tensor
 from tood_bench.errors import UserError, suggestion
 from tood_bench.outputs import Floats, Memory, Responses
-from tood_bench.settings import Settings, spelled
 
 # Each gives `forward_threshold` its own meaning. Without its wrapper, ASH would run as ReAct.
 _WRAPPERS = {
@@ -29,7 +29,7 @@ class OpenOodCalibrator(Calibrator):
 
     needs = frozenset({"model"})
 
-    class Settings(Settings):
+    class Settings(settings.Settings):
         postprocessor: str = "msp"
         """Its name in OpenOOD, which `openood:<name>` gives."""
         args: dict[str, Any] = Field(default_factory=dict)
@@ -38,25 +38,30 @@ class OpenOodCalibrator(Calibrator):
     def __init__(self, **given: Any) -> None:
         super().__init__(**given)
         known = openood_module("evaluation_api.postprocessor").postprocessors
-        self.name = spelled(self.settings.postprocessor, known)
+        self.name = settings.spelled(self.settings.postprocessor, known)
         if self.name not in known:
             raise UserError(f'"{self.name}" is not a postprocessor of OpenOOD. {suggestion(self.name, known)}')
+        if self.name == "dropout":
+            raise UserError("OpenOOD's dropout would only repeat msp: a checkpoint is frozen with dropout off.")
         self.postprocessor_class = known[self.name]
 
     def fit(self, memory: Memory) -> None:
         assert memory.model is not None
         self.device = device_of(memory.model)
-        self.network = copy.deepcopy(memory.model)  # Some postprocessors change the network or hang hooks on it.
+        self.network: Any = copy.deepcopy(memory.model)  # Some postprocessors change it, or hang hooks on it.
+        self.network.feature_size = memory.model.get_parameter("fc.weight").shape[1]
         if self.name in _WRAPPERS:
             module, wrapper = _WRAPPERS[self.name]
             self.network = getattr(openood_module(f"networks.{module}"), wrapper)(self.network).eval()
         arguments = Arguments(self.name, self.settings.args)
         input_std = memory.model.get_buffer("input_std").flatten().tolist()
         loaders = dict.fromkeys(("train", "val", "test"), _loader(memory))
-        with running_openood(self.name, self.device):
+        with running_postprocessor(self.name, self.device):
             config = configuration(self.name, arguments, len(memory.task_of_class), input_std)
             self.postprocessor = self.postprocessor_class(config)
             self.postprocessor.setup(self.network, loaders, _NoOodData())
+            if self.name.startswith("adascale"):  # It leaves the end of its setup to the search.
+                self.postprocessor.set_hyperparam(self.postprocessor.get_hyperparam())
         self.score(memory.responses.take(slice(2)))  # Some arguments are read only in scoring.
         arguments.refuse_unread()
 
@@ -65,12 +70,12 @@ class OpenOodCalibrator(Calibrator):
 
         parts = []
         for batch in images_of(responses).batches(IMAGES_AT_ONCE):
-            with running_openood(self.name, self.device):
+            with running_postprocessor(self.name, self.device):
                 _, confidence = self.postprocessor.postprocess(self.network, batch)
             parts.append(array(torch.as_tensor(confidence)).reshape(-1))
         scores = np.concatenate(parts)
         if not (np.abs(scores) < np.finfo(np.float32).max).all():  # That is what faiss gives for a missing neighbour.
-            raise UserError(f"OpenOOD's {self.name} gives NaN or infinite scores. Do its args suit so small a memory?")
+            raise UserError(f"OpenOOD's {self.name} gives NaN or infinite scores. The memory may be too small for it.")
         return scores
 
 

@@ -24,8 +24,8 @@ def openood_module(name: str = "") -> Any:
 
 
 @contextmanager
-def running_openood(name: str, device: "torch.device") -> Iterator[None]:
-    """Send what it puts on `cuda` to the model's device, its prints to standard error, and its faults to the user."""
+def openood_on(device: "torch.device | str") -> Iterator[None]:
+    """Inside it, what OpenOOD puts on `cuda` goes to this device, which may be the CPU."""
     from torch import Tensor
     from torch.overrides import TorchFunctionMode
 
@@ -38,8 +38,15 @@ def running_openood(name: str, device: "torch.device") -> Iterator[None]:
                 return args[0].to(device)
             return function(*map(moved, args), **{key: moved(value) for key, value in (kwargs or {}).items()})
 
+    with OnDevice():
+        yield
+
+
+@contextmanager
+def running_postprocessor(name: str, device: "torch.device") -> Iterator[None]:
+    """On the model's device, with its prints on standard error and its faults as messages."""
     try:
-        with OnDevice(), redirect_stdout(sys.stderr):
+        with openood_on(device), redirect_stdout(sys.stderr):
             yield
     except UserError:
         raise

@@ -27,10 +27,10 @@ def acceptance(study: Study) -> Figure:
         accepted = pool.stacked(lambda measured: measured.score_facts[-1]["acceptance"]["tasks"])
         mean_line(axes, accepted, range(study.tasks), **style)
         ood = pool.number_of(lambda result: result.summary["final_accepted_ood"]).value
-        apart, ticks = study.tasks * 1.15, task_ticks(study.tasks, most=5)
+        apart, ticks = study.tasks * 1.1, task_ticks(study.tasks, most=5 if study.tasks <= 10 else 3)
         axes.plot([apart], [ood], **style | {"label": None, "markersize": 4})
         ticks = [tick for tick in ticks if tick < 0.85 * study.tasks]
-        axes.set(xticks=[*ticks, apart], xticklabels=[*ticks, "OOD"], ylim=(-4, 104), yticks=[0, 50, 100])
+        axes.set(xticks=[*ticks, apart], xticklabels=[*ticks, "OOD"])
 
     reading = (
         "The share of each task's test images, and of OOD, that passes a threshold set to accept 95% (dotted) of the "

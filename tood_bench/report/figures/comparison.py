@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_LOOSE_VARIANTS = 24
-LABEL_LETTERS = 24
+LABEL_LETTERS = 28
 
 
 def gains(study: Study) -> Figure:
@@ -59,10 +59,11 @@ def _gains(study: Study, name: str, title: str, labels: Mapping[Column, str]) ->
                 axes.plot([gain.value for gain in found.values()], y, linestyle="", markersize=3.5, **style)
         for place in range(1, len(columns), 2):
             axes.axhspan(place - 0.5, place + 0.5, color="#f1f1f1", linewidth=0, zorder=0)
-        axes.set(yticks=range(len(columns)), yticklabels=ticks, ylim=(len(columns) - 0.5, -0.5))
+        axes.set_yticks(range(len(columns)), ticks, linespacing=1.0)
+        axes.set_ylim(len(columns) - 0.5, -0.5)
 
     lines = [tick.splitlines() or [""] for tick in ticks] or [[""]]
-    height = len(columns) * max(0.05 * len(study.rows) + 0.06, 0.115 * max(map(len, lines)) + 0.04)
+    height = len(columns) * max(0.05 * len(study.rows) + 0.06, 0.12 * max(map(len, lines)) + 0.02)
     pools = [(row.label, labels[c], row.paired(c)) for row in study.rows for c in columns if row.gain(c)]
     return Figure(
         name=name,
@@ -74,14 +75,14 @@ def _gains(study: Study, name: str, title: str, labels: Mapping[Column, str]) ->
         y="",
         notes=[*figure_notes(pools), *study.base_note],
         panel_height=max(height, 1.0),
-        left_margin=0.2 + 0.062 * max(len(line) for tick in lines for line in tick),
+        left_margin=0.2 + 0.052 * max(len(line) for tick in lines for line in tick),
     )
 
 
 def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figure:
     values = [column.settings[key] for line in lines.values() for column in line]
     is_numeric = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
-    steps = sorted({_step(value) for value in values}, key=float if is_numeric else names.natural)
+    steps = sorted({names.value_text(value) for value in values}, key=float if is_numeric else names.natural)
     colours = {base: position for position, base in enumerate(featured(study, MOST_LINES))}
     if not lines.keys() <= colours.keys():
         colours = {base: position for position, base in enumerate(lines, start=1)}
@@ -90,7 +91,7 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
         if (baseline := row.baseline()) and (energy := baseline.number(HEADLINE)):
             reference_line(axes, energy.value, "Energy")
         for order, (base, line) in enumerate(lines.items()):
-            numbers = {_step(c.settings[key]): row.pools[c].number(HEADLINE) for c in line if c in row.pools}
+            numbers = {names.value_text(c.settings[key]): row.pools[c].number(HEADLINE) for c in line if c in row.pools}
             points = [(x, n.value, n.sd or np.nan) for x, step in enumerate(steps) if (n := numbers.get(step))]
             if points:
                 x, mean, sd = np.array(points).T
@@ -98,11 +99,16 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
                 style = look(colours[base], base.title)
                 axes.plot(x, mean, linestyle="-" if is_numeric else "", markersize=4, **style)
                 axes.vlines(x, mean - sd, mean + sd, color=style["color"], linewidth=0.8)
-        labels = [textwrap.fill(names.one_line(step), 48 // len(steps) or 1, max_lines=1) for step in steps]
+        labels = [_shortened(names.one_line(step), max(52 // len(steps), 4)) for step in steps]
         axes.set(xticks=range(len(steps)), xticklabels=steps if is_numeric else labels, xlim=(-0.4, len(steps) - 0.6))
 
     columns = [column for line in lines.values() for column in line]
-    pools = [(row.label, c.title, row.pools[c]) for row in study.rows for c in columns if c in row.pools]
+    pools = [
+        (row.label, names.written({key: column.settings[key]}), row.pools[column])
+        for row in study.rows
+        for column in columns
+        if column in row.pools
+    ]
     others = [other for other in varied_keys(study.every_column) if other != key]
     held = held_settings([line[0] for line in lines.values()], others)
     return Figure(
@@ -118,5 +124,5 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
     )
 
 
-def _step(value: Any) -> str:
-    return names.written({"": value}).removeprefix("=")
+def _shortened(text: str, letters: int) -> str:
+    return text if len(text) <= letters else f"{text[: letters - 1]}…"

@@ -58,7 +58,7 @@ def crowding(study: Study) -> Figure:
         "The mean distance from a unit-length feature to the nearest class mean. "
         "OOD lines that fall toward the ID line show new classes filling the space that kept outliers apart."
     )
-    y = "Distance to the nearest class mean"
+    y = "Distance to the nearest mean"
     return _by_learner(study, draw, "crowding", "manifold crowding", reading=reading, y=y)
 
 

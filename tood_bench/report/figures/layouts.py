@@ -8,7 +8,7 @@ from tood_bench.report.blocks import Figure, Panel
 from tood_bench.report.columns import Column
 from tood_bench.report.figures.marks import look
 from tood_bench.report.pools import Pool, figure_notes
-from tood_bench.report.ranking import featured
+from tood_bench.report.ranking import CONTROL, featured
 from tood_bench.report.study import Row, Study
 
 if TYPE_CHECKING:
@@ -34,8 +34,9 @@ def by_learner(
 
 
 def panel_columns(study: Study, row: Row) -> list[Column]:
-    """The calibrators that get a panel each in a learner's own figures."""
-    return featured(study, MOST_PANELS, among=row.pools)
+    """The calibrators that get a panel each in a learner's own figures. The control's would repeat Energy's."""
+    columns = featured(study, MOST_PANELS, among=row.pools)
+    return [column for column in columns if column.calibrator != CONTROL] or columns
 
 
 def notes_on(study: Study, shown: Mapping[Row, Sequence[Column]]) -> list[str]:
@@ -48,5 +49,5 @@ def notes_on(study: Study, shown: Mapping[Row, Sequence[Column]]) -> list[str]:
     ]
     count = len({column for columns in shown.values() for column in columns})
     everything = len({column for row in shown for column, _ in study.cells(row)})
-    choice = [f"{count} of {everything} calibrators; the tables have all."] if count < everything else []
+    choice = [f"Shows {count} of {everything} calibrators."] if count < everything else []
     return [*figure_notes(pools), *choice, *study.base_note]

@@ -68,7 +68,7 @@ def distributions(study: Study, row: Row) -> Figure:
     shown = [(score, result) for score in scores for result in score.pool.results if result.run.seed == seed]
     return Figure(
         name=f"distributions-{row.slug}",
-        title=f"{row.label} on {study.title}: scores at the last checkpoint",
+        title=f"{row.label} on {study.title}: final scores",
         reading="Each task's scores, with a dot at the median. The grey band holds the middle half of the OOD scores: "
         "a task is detected as known to the extent that it lies above it.",
         panels=[Panel(score.title, partial(_draw_violins, score, result.measurements)) for score, result in shown],

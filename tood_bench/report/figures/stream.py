@@ -62,4 +62,4 @@ def _draw_matrix(matrix: Floats, scale: ColourScale, axes: "Axes") -> None:
         for checkpoint, task in zip(*np.tril_indices(len(matrix)), strict=True):
             value = matrix[checkpoint, task]
             colour = "white" if abs(value - CHANCE) > 30 else "black"
-            axes.text(task, checkpoint, f"{value:.0f}", color=colour, size=6.5, ha="center", va="center_baseline")
+            axes.text(task, checkpoint, f"{value:.0f}", color=colour, size=7.5, ha="center", va="center_baseline")

@@ -35,7 +35,7 @@ def report_files(chapters: Sequence[Chapter], notice: str) -> dict[str, bytes]:
     def add_figure(figure: Figure, folder: str) -> dict[str, Any]:
         picture = draw(figure)
         links = add(PurePosixPath("figures", folder, figure.name), {"png": picture.png, "pdf": picture.pdf})
-        return {"about": figure, "size": picture.size, "png": b64encode(picture.png).decode(), "links": links}
+        return {"about": figure, "size": picture.size, "png": b64encode(picture.preview).decode(), "links": links}
 
     def sections(chapter: Chapter) -> list[dict[str, Any]]:
         return [

@@ -5,6 +5,7 @@ import math
 import textwrap
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import matplotlib.style
 import numpy as np
@@ -21,14 +22,18 @@ from tood_bench.report.names import one_line
 WIDTH = 3.3
 DPI = 300
 EDGE = 0.07
-LINE = 0.135
-SMALL_LINE = 0.105
-LETTERS_ACROSS = 54
+LONE_PANEL_HEIGHT = 1.5
+LINE = 0.15
+LETTERS_ACROSS = 56
 """How many letters of the legend's size fit into the width."""
 
+Box = tuple[float, float, float, float]
+
 STYLE = {
-    "font.size": 7,
-    "axes.titlesize": 7.5,
+    # Both ship with matplotlib. STIX suits a paper set in Times, and embeds three times as fast as DejaVu Sans.
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "font.size": 8,
+    "axes.titlesize": 9,
     "axes.titlepad": 3,
     "axes.titley": 1.0,
     "axes.linewidth": 0.6,
@@ -61,6 +66,8 @@ STYLE = {
 class Picture:
     png: bytes
     pdf: bytes
+    preview: bytes
+    """The PNG in 256 colours, at a third of the size."""
     size: tuple[int, int]
     """In pixels."""
 
@@ -69,42 +76,43 @@ def draw(figure: Figure) -> Picture:
     """The user's own matplotlib settings are set aside, and no date is stamped, so the bytes repeat."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        canvas = _compose(figure)
+        canvas = Canvas(dpi=DPI)
         raster, png, pdf = FigureCanvasAgg(canvas), io.BytesIO(), io.BytesIO()
+        _compose(canvas, figure)
         raster.draw()
         image = Image.fromarray(np.asarray(raster.buffer_rgba())).convert("RGB")
         image.save(png, "png", dpi=(DPI, DPI), compress_level=3)
         canvas.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": one_line(figure.title)})
-    return Picture(png.getvalue(), pdf.getvalue(), image.size)
+    return Picture(png.getvalue(), pdf.getvalue(), _preview(image), image.size)
 
 
-def _compose(figure: Figure) -> Canvas:
-    """Builds upward from the bottom edge, since the legend's height is known only once the panels are drawn."""
-    canvas = Canvas(dpi=DPI)
-    notes = _wrapped(" ".join(figure.notes), 70)
-    _write(canvas, EDGE, EDGE, notes, size=6, color="#555555", va="bottom")
-    bottom = EDGE + SMALL_LINE * _lines(notes) + 0.04
+def _preview(image: Image.Image) -> bytes:
+    reduced, file = image.quantize(method=Image.Quantize.FASTOCTREE), io.BytesIO()
+    # Averaging leaves the background just off white, which would show against the page.
+    reduced.putpalette([255 if level > 252 else level for level in reduced.getpalette() or []])
+    reduced.save(file, "png", compress_level=3)
+    return file.getvalue()
+
+
+def _compose(canvas: Canvas, figure: Figure) -> None:
+    """Stacks the parts upward from the bottom edge, in inches, and makes the canvas as tall as they come to."""
+    notes = _write(canvas, EDGE, EDGE, _wrapped(" ".join(figure.notes), 74), size=7, color="#555555", va="bottom")
     middle = (figure.left_margin + WIDTH - EDGE) / 2
-    _write(canvas, middle, bottom, figure.x, size=8, ha="center", va="bottom")
-    bottom += 0.33
+    x_label = _write(canvas, middle, _top(notes) + 0.06, one_line(figure.x), size=9, ha="center", va="bottom")
 
+    bottom = _top(x_label) + 0.19
     boxes, top = _panel_boxes(figure, bottom)
     panels = _draw_panels(canvas, figure, boxes)
-    _write(canvas, EDGE - 0.03, (bottom + top) / 2, figure.y, size=8, rotation=90, ha="left", va="center")
+    _write(canvas, 0.04, (bottom + top - LINE) / 2, one_line(figure.y), size=9, rotation=90, ha="left", va="center")
     top = _add_legend(canvas, panels, top + 0.03)
     if figure.scale:
         top = _add_scale(canvas, figure.scale, top)
-    title = _wrapped(figure.title, 44)
-    _write(canvas, WIDTH / 2, top, title, size=8.5, ha="center", va="bottom")
-    canvas.set_size_inches(WIDTH, round(top + 0.15 * _lines(title) + EDGE, 2))
+    title = _write(canvas, WIDTH / 2, top, _wrapped(figure.title, 50), size=9.5, ha="center", va="bottom")
 
-    height = canvas.get_figheight()
+    height = round(_top(title) + EDGE, 2)
+    canvas.set_size_inches(WIDTH, height)
     for axes in canvas.axes:
         axes.set_position(tuple(np.divide(axes.get_position().bounds, [WIDTH, height, WIDTH, height])))
-    return canvas
-
-
-Box = tuple[float, float, float, float]
 
 
 def _columns(figure: Figure) -> int:
@@ -120,10 +128,11 @@ def _panel_boxes(figure: Figure, bottom: float) -> tuple[list[Box], float]:
     rows = math.ceil(len(figure.panels) / columns)
     gap = 0.14 if figure.same_y else 0.36
     width = (WIDTH - figure.left_margin - EDGE - 0.04 - gap * (columns - 1)) / columns
-    heading = 0.05 + LINE * max(_lines(_panel_title(figure, panel.title)) for panel in figure.panels)
-    step = figure.panel_height + heading + 0.05
+    heading = 0.05 + LINE * max(len(_panel_title(figure, panel.title).splitlines()) for panel in figure.panels)
+    height = figure.panel_height if len(figure.panels) > 1 else max(figure.panel_height, LONE_PANEL_HEIGHT)
+    step = height + heading + 0.05
     boxes = [
-        (figure.left_margin + column * (width + gap), bottom + (rows - 1 - row) * step, width, figure.panel_height)
+        (figure.left_margin + column * (width + gap), bottom + (rows - 1 - row) * step, width, height)
         for row, column in (divmod(position, columns) for position in range(len(figure.panels)))
     ]
     return boxes, bottom + rows * step - 0.05
@@ -136,7 +145,7 @@ def _draw_panels(canvas: Canvas, figure: Figure, boxes: list[Box]) -> list[Axes]
         axes = canvas.add_axes(box, sharex=first, sharey=first if figure.same_y else None)
         axes.xaxis.set_major_locator(MaxNLocator(7 // _columns(figure) + 1, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-        axes.set_title(_panel_title(figure, panel.title))
+        axes.set_title(_panel_title(figure, panel.title), linespacing=1.15)
         axes.tick_params(
             labelbottom=position + _columns(figure) >= len(boxes),
             labelleft=not figure.same_y or position % _columns(figure) == 0,
@@ -159,8 +168,10 @@ def _add_legend(canvas: Canvas, panels: list[Axes], bottom: float) -> float:
     widths = [len(label) + 5 for label in entries]
     columns = len(widths) if sum(widths) <= LETTERS_ACROSS else max(LETTERS_ACROSS // max(widths), 1)
     place = {"bbox_to_anchor": (WIDTH / 2, bottom), "bbox_transform": canvas.dpi_scale_trans}
-    canvas.legend(entries.values(), entries.keys(), loc="lower center", ncols=columns, **place)
-    return bottom + LINE * math.ceil(sum(map(_lines, entries)) / columns) + 0.04
+    rows = math.ceil(len(entries) / columns)
+    columns = math.ceil(len(entries) / rows)
+    legend = canvas.legend(entries.values(), entries.keys(), loc="lower center", ncols=columns, **place)
+    return _top(legend) + 0.06
 
 
 def _add_scale(canvas: Canvas, scale: ColourScale, bottom: float) -> float:
@@ -171,13 +182,13 @@ def _add_scale(canvas: Canvas, scale: ColourScale, bottom: float) -> float:
     return bottom + 0.31
 
 
-def _write(canvas: Canvas, x: float, y: float, text: str, **style: object) -> None:
-    canvas.text(x, y, text, transform=canvas.dpi_scale_trans, **style)
+def _write(canvas: Canvas, x: float, y: float, text: str, **style: Any) -> Artist:
+    return canvas.text(x, y, text, transform=canvas.dpi_scale_trans, linespacing=1.15, **style)
+
+
+def _top(artist: Artist) -> float:
+    return artist.get_window_extent().y1 / DPI
 
 
 def _wrapped(text: str, letters: int) -> str:
     return textwrap.fill(one_line(text), letters)
-
-
-def _lines(text: str) -> int:
-    return len(text.splitlines())

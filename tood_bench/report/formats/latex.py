@@ -48,7 +48,7 @@ def as_latex(table: Table, label: str) -> str:
 
 
 def _float(shown: Typeset, caption: str, lines: list[str]) -> str:
-    footnotes = [rf"\textsuperscript{{{mark}}}\,{_escaped(note)}" for mark, note in shown.footnotes.items()]
+    footnotes = [_raised(mark) + _escaped(note) for mark, note in shown.footnotes]
     return "\n".join(
         [
             r"\begin{table}[tbp]",
@@ -63,8 +63,7 @@ def _float(shown: Typeset, caption: str, lines: list[str]) -> str:
             r"\bottomrule",
             r"\end{tabular}}",
             r"\par\smallskip\parbox{\linewidth}{\footnotesize",
-            *map(_escaped, shown.notes),
-            *footnotes,
+            *filter(None, [*footnotes, _escaped(shown.legend)]),
             "}",
             r"\end{table}",
             "",
@@ -90,7 +89,11 @@ def _cell(cell: Text) -> str:
         value = rf"\mathbf{{{cell.text}}}" if cell.bold else cell.text
         uncertainty = cell.uncertainty.replace("±", r"\pm").replace("[", r"\;[")
         text = f"${value} {uncertainty}".rstrip() + "$"
-    return text + (rf"\textsuperscript{{{cell.marks}}}" if cell.marks else "")
+    return text + _raised(cell.marks)
+
+
+def _raised(marks: str) -> str:
+    return marks and rf"\textsuperscript{{{marks}}}"
 
 
 def _escaped(text: str) -> str:

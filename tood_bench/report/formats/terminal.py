@@ -16,8 +16,8 @@ def as_terminal(table: Table) -> Group:
         grid.add_column(_cell(title), justify="right" if numeric else "left", overflow="fold")
     for row in shown.rows:
         grid.add_row(*map(_cell, row))
-    notes = [" ".join(shown.notes), *(f"({mark}) {note}" for mark, note in shown.footnotes.items())]
-    return Group(Styled(shown.title, "bold"), grid, *(Styled(note, "dim") for note in notes), Styled())
+    footnotes = [Styled(f"({mark}) {note}" if mark else note, "yellow") for mark, note in shown.footnotes]
+    return Group(Styled(shown.title, "bold"), grid, *footnotes, Styled(shown.legend, "dim"), Styled())
 
 
 def _cell(cell: Text) -> Styled:

@@ -1,12 +1,11 @@
 """What every printed form of a table shares: its groups of rows, its statement of seeds, and its footnotes."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count, product
 from string import ascii_lowercase
 
-from tood_bench.report.blocks import Cell, Number, Table
+from tood_bench.report.blocks import Cell, Number, Table, usual_seeds
 from tood_bench.report.names import one_line, seeds_phrase
 
 MISSING = "–"
@@ -29,9 +28,9 @@ class Typeset:
     groups: list[list[list[Text]]]
     numeric: list[bool]
     """For each column."""
-    notes: list[str]
-    footnotes: dict[str, str]
-    """By their marks."""
+    legend: str
+    footnotes: list[tuple[str, str]]
+    """Each with its mark. One that holds for the whole table has none."""
 
     @property
     def rows(self) -> list[list[Text]]:
@@ -40,14 +39,13 @@ class Typeset:
 
 def typeset(table: Table) -> Typeset:
     numbers = [cell for row in table.rows for cell in row if isinstance(cell, Number)]
-    seeds = Counter(number.seeds for number in numbers if number.seeds)
-    usual = max(seeds, key=lambda each: (seeds[each], len(each)), default=())
+    usual = usual_seeds(number.seeds for number in numbers if number.seeds)
     header = [Text(one_line(title)) for title in table.header]
     rows = [[_text(cell, usual) for cell in row] for row in table.rows]
     numeric = [not any(isinstance(cell, str) for cell in column) for column in zip(*table.rows, strict=True)]
 
     # A note is marked once, in the widest place where it holds: the table, a group, a row or a column.
-    everywhere = _take_shared([cell for row in rows for cell in row])
+    everywhere = _take_shared([cell for row in rows for cell in row], fewest=1)
     groups = _groups(rows)
     for group in groups:
         group[0][0].notes += _take_shared([cell for row in group for cell in row])
@@ -57,21 +55,23 @@ def typeset(table: Table) -> Typeset:
         title.notes += _take_shared(column)
     footnotes = _mark([*header, *(cell for row in rows for cell in row)])
 
-    notes = [*table.notes, *_seeds_statement(numbers, usual, len(seeds) > 1), *everywhere]
-    return Typeset(one_line(table.title), header, groups, numeric, [one_line(note) for note in notes], footnotes)
+    legend = one_line(" ".join([*_seeds_statement(numbers, usual), *table.notes]))
+    warnings = [("", one_line(note)) for note in everywhere]
+    return Typeset(one_line(table.title), header, groups, numeric, legend, [*warnings, *footnotes])
 
 
-def _text(cell: Cell, usual_seeds: tuple[int, ...]) -> Text:
+def _text(cell: Cell, usual: tuple[int, ...]) -> Text:
     if not isinstance(cell, Number):
         return Text(MISSING if cell is None else one_line(cell))
-    unusual = [f"From {seeds_phrase(cell.seeds)}."] if cell.seeds not in ((), usual_seeds) else []
+    unusual = [f"From {seeds_phrase(cell.seeds)}."] if cell.seeds not in ((), usual) else []
     return Text(cell.text, cell.uncertainty, cell.bold, is_number=True, notes=[*cell.notes, *unusual])
 
 
-def _seeds_statement(numbers: Sequence[Number], usual: tuple[int, ...], has_exceptions: bool) -> list[str]:
+def _seeds_statement(numbers: Sequence[Number], usual: tuple[int, ...]) -> list[str]:
     if not usual:
         return []
     is_sd = len(usual) > 1 and any(number.uncertainty.startswith("±") for number in numbers)
+    has_exceptions = any(number.seeds not in ((), usual) for number in numbers)
     opening = "Mean ± sample sd over" if is_sd else "From"
     return [f"{opening} {seeds_phrase(usual)}{', except where marked' if has_exceptions else ''}."]
 
@@ -87,18 +87,20 @@ def _groups(rows: list[list[Text]]) -> list[list[list[Text]]]:
     return groups
 
 
-def _take_shared(cells: Sequence[Text]) -> list[str]:
+def _take_shared(cells: Sequence[Text], fewest: int = 2) -> list[str]:
     """Remove and return the notes that all of the numbers among the cells carry."""
     numbers = [cell for cell in cells if cell.is_number]
-    shared = [note for note in numbers[0].notes if all(note in each.notes for each in numbers)] if numbers else []
+    if len(numbers) < fewest:
+        return []
+    shared = [note for note in numbers[0].notes if all(note in each.notes for each in numbers)]
     for number in numbers:
         number.notes = [note for note in number.notes if note not in shared]
     return shared
 
 
-def _mark(cells: Sequence[Text]) -> dict[str, str]:
+def _mark(cells: Sequence[Text]) -> list[tuple[str, str]]:
     letters = ("".join(word) for length in count(1) for word in product(ascii_lowercase, repeat=length))
     marks = dict(zip(dict.fromkeys(note for cell in cells for note in cell.notes), letters, strict=False))
     for cell in cells:
         cell.marks = ",".join(sorted(marks[note] for note in cell.notes))
-    return {mark: one_line(note) for note, mark in marks.items()}
+    return [(mark, one_line(note)) for note, mark in marks.items()]

@@ -1,15 +1,18 @@
 """Calibrators against Energy, against each other, against their own variants, and against the paper."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tood_bench.report import names
-from tood_bench.report.blocks import Cell, Number, Table, best_in_bold
+from tood_bench.report.blocks import Cell, Number, Table, best_in_bold, usual_seeds
+from tood_bench.report.columns import Column
 from tood_bench.report.pools import HEADLINE
 from tood_bench.report.published import CREDIT, published
 from tood_bench.report.ranking import common_rows, ranked, standings
-from tood_bench.report.study import Study
+from tood_bench.report.study import BASELINE, Study
 from tood_bench.report.tables.layouts import across
 
 PAIRED = (
@@ -27,20 +30,26 @@ def gains(study: Study) -> Table:
 
 def ranking(study: Study) -> Table:
     learners, values = common_rows(study), standings(study)
-    table = np.array(list(values.values()))
-    rows: list[list[Cell]] = []
-    for column in ranked(study) if len(study.columns) >= FEWEST_TO_RANK else []:
+    everyone = np.array(list(values.values()))
+
+    def standing(column: Column) -> list[Cell]:
         if column not in values:
-            rows.append([study.columns[column], None, None, None, None])
-            continue
-        own, pools = np.array(values[column]), [row.pools[column] for row in learners]
-        places = 1 + (table > own).sum(axis=0)
-        notes = tuple(dict.fromkeys(note for pool in pools for note in pool.notes))
-        if any(pool.seeds != study.representative(row).seeds for row, pool in zip(learners, pools, strict=True)):
-            notes += ("Some of the seeds that other calibrators have are missing.",)
-        rank = 1 + (table.mean(axis=1) > own.mean()).sum()
-        numbers = [(rank, 0), (own.mean(), 1), (places.mean(), 1), ((places == 1).sum(), 0)]
-        rows.append([study.columns[column], *(Number(float(n), digits=digits, notes=notes) for n, digits in numbers)])
+            return [None] * 4
+        own, pools = np.array(values[column]), {row.label: row.pools[column] for row in learners}
+        rank, places = 1 + np.sum(everyone.mean(axis=1) > own.mean()), 1 + np.sum(everyone > own, axis=0)
+        seeds = usual_seeds(pool.seeds for pool in pools.values())
+        notes = [note for pool in pools.values() for note in pool.notes]
+        notes += [f"{who} has {names.seeds_phrase(pool.seeds)}." for who, pool in pools.items() if pool.seeds != seeds]
+        number = partial(Number, seeds=seeds, notes=tuple(dict.fromkeys(notes)))
+        return [
+            number(int(rank), digits=0),
+            number(own.mean()),
+            number(places.mean()),
+            number(int(sum(places == 1)), digits=0),
+        ]
+
+    columns = ranked(study) if len(study.columns) >= FEWEST_TO_RANK else []
+    rows = [[study.columns[column], *standing(column)] for column in columns]
     meaning = (
         f"Ranked by the mean, over {', '.join(row.label for row in learners)}, of the main table's values. "
         "A calibrator that lacks one of these learners has no rank."
@@ -71,17 +80,18 @@ def ablations(study: Study) -> Table:
         "Final AUROC": "final_auroc",
         "Worst task accepted": "final_accepted_worst_task",
     }
-    return _variants(study, further)
+    return _variants(study, study.every_column, further)
 
 
 def brief_ablations(study: Study) -> Table:
-    return _variants(study, {})
+    """Without Energy's variants, which all have one AUROC."""
+    return _variants(study, [c for c in study.every_column if c.calibrator != BASELINE or c in study.columns], {})
 
 
-def _variants(study: Study, further: dict[str, str]) -> Table:
+def _variants(study: Study, columns: Sequence[Column], further: dict[str, str]) -> Table:
     rows: list[list[Cell]] = []
     for row in study.rows if study.is_ablation else []:
-        changes = {column: study.changes(column) for column in study.every_column if column in row.pools}
+        changes = {column: study.changes(column) for column in columns if column in row.pools}
         order = sorted(changes, key=lambda c: (c.place[0], len(changes[c]), names.natural(names.written(changes[c]))))
         headline = best_in_bold([row.pools[column].number(HEADLINE) for column in order], "higher")
         for column, number in zip(order, headline, strict=True):

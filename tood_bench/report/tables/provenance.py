@@ -52,7 +52,7 @@ def settings(study: Study) -> Table:
         *((label, column.changes_from(_shared_calibration(study))) for column, label in study.columns.items()),
     ]
     rows: list[list[Cell]] = [
-        [owner, keys[0].partition(".")[0], names.written({key.partition(".")[2] or key: own[key] for key in keys})]
+        [owner, keys[0].partition(".")[0], names.written({key: own[key] for key in keys})]
         for owner, own in owners
         for keys in grouped(sorted(own), lambda key: key.partition(".")[0])
     ]

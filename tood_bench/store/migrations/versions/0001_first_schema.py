@@ -23,7 +23,7 @@ def upgrade() -> None:
     _table("runs", 1, None, id=text, kind=text, dataset=text, learner=text, seed=big, tasks=whole, settings=json,
            methods=json, error=text)
     _table("progress", 1, of_run, run_id=text, trained_tasks=whole, device=text, precision=text, versions=json,
-           started=text, finished=text, train_seconds=real, train_images=big)
+           started=text, finished=text, train_seconds=real, train_images=big, weights=json)
     _table("evaluations", 1, of_run, id=text, run_id=text, settings=json, sets=json, caveats=json)
     _table("evaluation_steps", 2, of_evaluation, evaluation_id=text, checkpoint=whole, facts=json, seconds=real)
     _table("scores", 1, of_evaluation, id=text, evaluation_id=text, calibrator=text, settings=json, version=text,

@@ -1,0 +1,4 @@
+from tood_bench.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,45 @@
+"""Arguments in, messages out. Each command imports what it needs, so that the quick ones stay quick."""
+
+import errno
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+from tood_bench.cli.commands import app
+from tood_bench.errors import UserError
+
+MOST_LINES = 25
+
+
+class Stopped(BaseException):
+    """Ctrl-C or SIGTERM. Every file is written atomically, so any moment is a safe one to stop."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        app(arguments, prog_name="tood-bench")
+    except UserError as error:
+        _leave(str(error), 1)
+    except Stopped as stop:
+        _leave("Stopped. What was finished is kept: run the same command again to go on.", 128 + stop.args[0])
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            _leave("The disk is full. What was finished is kept: free some space, and run the same command again.", 1)
+        _leave(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _stop(number: int, _: FrameType | None) -> None:
+    raise Stopped(number)
+
+
+def _leave(message: str, status: int) -> None:
+    lines = message.splitlines()
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES - 2 : -1] = [f"... and {len(lines) - MOST_LINES + 1:,} more."]
+    print(*lines, sep="\n", file=sys.stderr)
+    sys.exit(status)

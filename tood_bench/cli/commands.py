@@ -1,0 +1,209 @@
+"""The commands and their options."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from tood_bench import __version__
+
+if TYPE_CHECKING:
+    from tood_bench.store import Selection, Store
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+data = typer.Typer(no_args_is_help=True, help="Fetch and check OpenOOD's data.")
+
+Results = Annotated[Path, Option(metavar="DIR", help="The folder of the database and the checkpoints.")]
+Database = Annotated[
+    str | None, Option("--db", metavar="URL", envvar="TOOD_BENCH_DB", help="A PostgreSQL database in place of SQLite.")
+]
+DataRoot = Annotated[Path, Option(metavar="DIR", envvar="TOOD_BENCH_DATA", help="A data root in OpenOOD's layout.")]
+Names = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. May be repeated.")]
+BenchmarkName = Annotated[str, Argument(metavar="BENCHMARK", help="cifar10, cifar100, imagenet200 or imagenet.")]
+
+RESULTS, DATA = Path("results"), Path("data")
+
+
+@app.callback(invoke_without_command=True)
+def top(version: Annotated[bool, Option("--version", help="Show the version.")] = False) -> None:
+    """Out-of-distribution detection in continual learners. Start with: tood-bench run demo"""
+    if version:
+        print(f"tood-bench {__version__}")
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    suite: Annotated[str, Argument(metavar="SUITE", help="A YAML file, or the name of a bundled suite.")],
+    data_root: DataRoot = DATA,
+    results: Results = RESULTS,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting, as in training.epochs=1.")
+    ] = None,
+    device: Annotated[str, Option(metavar="D", help="auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.")] = "auto",
+    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. By default, one a device.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and what is left of them.")] = False,
+    save_every: Annotated[
+        float, Option(min=0, metavar="SECONDS", help="Within a task, save after an epoch once this long has passed.")
+    ] = 60,
+    db: Database = None,
+    slurm: Annotated[bool, Option("--slurm", help="Submit the runs as a Slurm job array, and return.")] = False,
+    partition: Annotated[str | None, Option(metavar="NAME", help="With --slurm: the partition.")] = None,
+    account: Annotated[str | None, Option(metavar="NAME", help="With --slurm: the account.")] = None,
+    gpus: Annotated[int, Option(min=0, metavar="N", help="With --slurm: GPUs for each run.")] = 1,
+    cpus: Annotated[int, Option(min=1, metavar="N", help="With --slurm: cores for each run.")] = 4,
+    time: Annotated[str, Option(metavar="LIMIT", help="With --slurm: minutes, or [D-]HH:MM:SS.")] = "12:00:00",
+    mem: Annotated[str, Option(metavar="SIZE", help="With --slurm: memory for each run.")] = "16G",
+) -> None:
+    """Train and score what a suite still lacks, then print its table."""
+    from tood_bench.cli import running
+    from tood_bench.runner.slurm import Resources
+    from tood_bench.suite.loading import load_plan
+
+    resources = Resources(partition, account, gpus, cpus, time, mem, jobs) if slurm else None
+    plan = load_plan(suite, settings or [], data_root)
+    if dry_run:
+        running.show_plan(plan, results, db)
+    else:
+        running.run_plan(plan, results, db, running.Placement(device, jobs, resources), save_every)
+
+
+@app.command()
+def report(
+    results: Results = RESULTS,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path("reports"),
+    suite: Names = None,
+    dataset: Names = None,
+    learner: Names = None,
+    db: Database = None,
+) -> None:
+    """Build the tables, the figures and the page from the database."""
+    from tood_bench.report import build_report
+
+    page = build_report(_store(results, db), out, _selection(suite, dataset, learner))
+    print(f"Wrote {page}", file=sys.stderr)
+
+
+@app.command()
+def export(
+    results: Results = RESULTS,
+    suite: Names = None,
+    dataset: Names = None,
+    learner: Names = None,
+    records: Annotated[bool, Option("--records", help="Everything stored, as JSON lines that merge reads.")] = False,
+    db: Database = None,
+) -> None:
+    """Write each summary value as a row of CSV on standard output."""
+    from tood_bench.report import export_csv
+    from tood_bench.store.transfer import export_records
+
+    (export_records if records else export_csv)(_store(results, db), _selection(suite, dataset, learner), sys.stdout)
+
+
+@app.command()
+def status(
+    results: Results = RESULTS, suite: Names = None, dataset: Names = None, learner: Names = None, db: Database = None
+) -> None:
+    """List the runs: finished, running, failed and why."""
+    from tood_bench.cli.status import show_status
+
+    show_status(results, db, _selection(suite, dataset, learner))
+
+
+@app.command()
+def score(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder of step_0.npz, step_1.npz and so on.")],
+    calibrator: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A name, or an entry such as '{name: knn, k: 5}'. By default, the paper's three."),
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print {calibrator: {metric: value}}.")] = False,
+    results: Annotated[Path | None, Option(metavar="DIR", help="Also store the results there, for reports.")] = None,
+    dataset: Annotated[str, Option(metavar="NAME", help="The dataset's name in reports.")] = "own",
+    learner: Annotated[str | None, Option(metavar="NAME", help="The learner's name. By default, the folder's.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed that these outputs came from.")] = 1,
+    db: Annotated[str | None, Option(metavar="URL", help="Also store the results in PostgreSQL.")] = None,
+) -> None:
+    """Score outputs that you saved from your own training code."""
+    from tood_bench.cli.scoring import score_folder
+    from tood_bench.runner.saved import Labels
+
+    score_folder(folder, calibrator or [], Labels(dataset, learner or folder.resolve().name, seed), as_json, results, db)
+
+
+@app.command("list")
+def list_methods(
+    kind: Annotated[str | None, Argument(metavar="[WHAT]", help="A kind, such as learners, or one method.")] = None,
+) -> None:
+    """Show the suites, datasets, learners, calibrators and backbones, with their settings."""
+    from tood_bench.cli.listing import show_catalog
+
+    show_catalog(kind)
+
+
+@app.command()
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Results folders, or files from export --records.")],
+    results: Results = RESULTS,
+    db: Database = None,
+) -> None:
+    """Add the results of other machines to these."""
+    from tood_bench.cli.upkeep import merge_results
+
+    merge_results(sources, results, db)
+
+
+@app.command()
+def clean(
+    results: Results = RESULTS,
+    suite: Names = None,
+    dataset: Names = None,
+    learner: Names = None,
+    unfinished: Annotated[bool, Option("--unfinished", help="Also free the runs that have not finished.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would be freed.")] = False,
+    db: Database = None,
+) -> None:
+    """Free the checkpoints of finished runs. Their results stay."""
+    from tood_bench.cli.upkeep import clean_results
+
+    clean_results(_store(results, db), _selection(suite, dataset, learner), unfinished, dry_run)
+
+
+app.add_typer(data, name="data")
+
+
+@data.command()
+def download(
+    benchmark: BenchmarkName,
+    data_root: DataRoot = DATA,
+    mirror: Annotated[str | None, Option(metavar="URL", help="Fetch URL/<set>.zip, and not from Google Drive.")] = None,
+) -> None:
+    """Fetch and unpack what the data root lacks of a benchmark."""
+    from tood_bench.cli.datasets import download_benchmark
+
+    download_benchmark(benchmark, data_root, mirror)
+
+
+@data.command()
+def verify(benchmark: BenchmarkName, data_root: DataRoot = DATA) -> None:
+    """Name all that is missing, damaged or shorter than the official list."""
+    from tood_bench.cli.datasets import verify_benchmark
+
+    verify_benchmark(benchmark, data_root)
+
+
+def _selection(*names: list[str] | None) -> "Selection":
+    from tood_bench.store import Selection
+
+    return Selection(*(each or () for each in names))
+
+
+def _store(results: Path, db: str | None) -> "Store":
+    from tood_bench.errors import UserError
+    from tood_bench.store import Store
+
+    if (store := Store.existing(results, db)) is None:
+        raise UserError(f"There are no results in {results} yet. Make some with: tood-bench run demo")
+    return store

@@ -1,0 +1,73 @@
+"""One display for all the runs of a command: bars on a terminal, and a line for each task in a log."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
+
+from tood_bench.cli.terminal import console, count, duration, say
+from tood_bench.runner.assignments import Assignment, Event
+from tood_bench.store import Store
+
+SECONDS_BETWEEN_LOG_LINES = 60
+
+
+def bars() -> Progress:
+    output = console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
+    stage = TextColumn("{task.fields[stage]}", markup=False)
+    return Progress(*columns, stage, console=output, transient=True, refresh_per_second=2, disable=not output.is_terminal)
+
+
+def add_bar(progress: Progress, label: str, total: int) -> Callable[[int], None]:
+    if progress.disable:
+        say(f"{label}: {count(total, 'image')}")
+    return partial(progress.advance, progress.add_task(label, total=total, stage=""))
+
+
+class RunDisplay:
+    """Also the one writer of the database: it collects whatever a worker says that it has posted."""
+
+    def __init__(self, progress: Progress, assignments: Sequence[Assignment], store: Store) -> None:
+        self.progress, self.store = progress, store
+        self.left = {assignment.token: assignment.work for assignment in assignments}
+        self.overall = progress.add_task(count(len(assignments), "run"), total=sum(self.left.values()), stage="")
+        self.tasks: dict[str, TaskID] = {}
+        self.stages: dict[str, str] = {}
+        self.work_done, self.runs_ended = 0.0, 0
+        self.started = self.logged = time.monotonic()
+
+    def begin(self, assignment: Assignment) -> None:
+        self.tasks[assignment.token] = self.progress.add_task(assignment.job.label, total=self.left[assignment.token], stage="")
+
+    def update(self, assignment: Assignment, event: Event) -> None:
+        token, label = assignment.token, assignment.job.label
+        work = min(event.work, self.left[token])
+        self.left[token] -= work
+        self.work_done += work
+        self.stages[token] = event.stage or self.stages.get(token, "")
+        self.progress.update(self.tasks[token], advance=work, stage=self.stages[token])
+        self.progress.update(self.overall, advance=work, stage=self._estimate())
+        if event.note:
+            self.progress.console.print(f"{label}: {event.note}", soft_wrap=True)
+        if event.has_posted:
+            self.store.collect()
+        if self.progress.disable and time.monotonic() - self.logged > SECONDS_BETWEEN_LOG_LINES:
+            self.logged = time.monotonic()
+            say(f"{label}: {self.stages[token]}; {self._estimate()}")
+
+    def end(self, assignment: Assignment) -> None:
+        self.store.collect()
+        self.progress.remove_task(self.tasks.pop(assignment.token))
+        self.progress.advance(self.overall, self.left[assignment.token])
+        self.left[assignment.token] = 0
+        self.runs_ended += 1
+        estimate = f"; {self._estimate()}" if any(self.left.values()) and self.work_done else ""
+        line = f"[{self.runs_ended}/{len(self.left)}] {assignment.job.label} has ended{estimate}"
+        self.progress.console.print(line, soft_wrap=True)
+
+    def _estimate(self) -> str:
+        if not self.work_done:
+            return "starting"
+        return f"about {duration(sum(self.left.values()) * (time.monotonic() - self.started) / self.work_done)} left"

@@ -1,0 +1,61 @@
+"""From an image file to pixels of the network's size."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from tood_bench.data.benchmarks import Augmentation, Channels
+from tood_bench.errors import UserError
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_LARGEST_UNMARGINED = 64
+
+
+@dataclass(frozen=True)
+class ImageFormat:
+    size: int
+    is_cropped: bool
+    """Resize the shorter side and take the centre, as OpenOOD does. Otherwise, squash."""
+    mean: Channels
+    std: Channels
+    augmentation: Augmentation
+
+    def for_training(self) -> "ImageFormat":
+        """Training always squashes, so that the choice of test preprocessing cannot change the weights."""
+        return replace(self, is_cropped=False)
+
+    @property
+    def is_streamed(self) -> bool:
+        """Whether training needs the files themselves, since it crops them before it resizes."""
+        return self.augmentation == "imagenet"
+
+
+def open_image(file: str, *, is_check: bool = False) -> "Image":
+    """The whole image in RGB. A truncated or broken file is refused, never patched."""
+    from PIL import Image, ImageFile
+
+    ImageFile.LOAD_TRUNCATED_IMAGES = False  # Some libraries switch it on when they are imported.
+    try:
+        with Image.open(file) as image:
+            if is_check:
+                image.draft(None, (1, 1))
+            if image.mode.startswith(("I", "F")):
+                raise ValueError("it has more than 8 bits a channel, which would be clipped to white")
+            return image.convert("RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UserError(f"{file} cannot be read: {error}") from error
+
+
+def fitted_pixels(image: "Image", size: int, is_cropped: bool) -> np.ndarray:
+    """size × size × 3 bytes."""
+    from PIL.Image import Resampling
+
+    if not is_cropped:
+        return np.asarray(image.resize((size, size), Resampling.BILINEAR))
+    shorter = size if size <= _LARGEST_UNMARGINED else size * 256 // 224
+    width, height = (int(shorter * side / min(image.size)) for side in image.size)
+    left, top = round((width - size) / 2), round((height - size) / 2)
+    return np.asarray(image.resize((width, height), Resampling.BILINEAR).crop((left, top, left + size, top + size)))

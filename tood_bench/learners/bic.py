@@ -1,0 +1,84 @@
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from tood_bench.data.listing import rank_within_class
+from tood_bench.errors import UserError
+from tood_bench.learners.base import Batch, Learner, Step, distillation
+from tood_bench.learners.bic_correction import best_correction, correction_by_sgd
+from tood_bench.learners.exemplars import renewed_exemplars
+from tood_bench.learners.settings import BicSettings
+from tood_bench.outputs import Integers
+
+
+class BiasCorrection(Learner):
+    """Wu et al. 2019: replay and distil, then fit a scale and an offset for the new logits on withheld images."""
+
+    Settings = BicSettings
+    distils = True
+
+    def setup(self) -> None:
+        self.scale = torch.ones(len(self.data.task_of_class), device=self.device)
+        self.offset = torch.zeros_like(self.scale)
+
+    def begin_task(self) -> Integers:
+        if not self.task.old:
+            return self.task.images
+        images = self.random.permutation(np.concatenate([self.task.images, self.exemplars]))
+        labels = self.data.labels[images]
+        # Every class gives as many as the smallest new one can spare.
+        spare = np.bincount(self.data.labels[self.task.images])[self.task.old :].min() - 1
+        withheld = rank_within_class(labels) < min(self.settings.withheld_of_class(self.task.seen), spare)
+        if not withheld.any():
+            raise UserError("BiC needs two training images of each class, so that it can withhold one.")
+        self.validation, self.replayed = images[withheld], images[~withheld & (labels < self.task.old)]
+        return images[~withheld & (labels >= self.task.old)] if self.settings.replay_batches else images[~withheld]
+
+    def plan(self, images: Integers) -> Step:
+        if self.task.old and self.settings.replay_batches:
+            return Step(np.concatenate([images, self.sample(self.replayed)]))
+        return Step(images)
+
+    def loss(self, batch: Batch) -> Tensor:
+        logits = self._student(self.network(batch.images))
+        fit = F.cross_entropy(logits, batch.labels)
+        if self.teacher is None:
+            return fit
+        taught, temperature = self._corrected(self.teacher(batch.images)), self.settings.temperature
+        if self.settings.softmax_over_batch:
+            own = F.log_softmax(logits / temperature, dim=1)[:, : self.task.old]
+            kept = -(F.softmax(taught / temperature, dim=0) * own).sum(dim=1).mean()
+        else:
+            kept = distillation(logits[:, : self.task.old], taught, temperature)
+        return torch.lerp(fit, kept, self.task.old / self.task.seen)
+
+    def end_task(self) -> None:
+        if self.task.old:
+            with torch.no_grad():
+                logits = self._student(F.linear(self.features_of(self.validation), *self.network.seen_head()))
+            withheld = logits.cpu().double(), self.labels_of(self.validation).cpu(), self.task.old
+            if self.settings.correction_by_sgd:
+                scale, offset = correction_by_sgd(*withheld, self.training.batch_size)
+            else:
+                scale, offset = best_correction(*withheld)
+            if self.settings.newest_correction_only:
+                self.setup()
+            self.scale[self.task.old : self.task.seen], self.offset[self.task.old : self.task.seen] = scale, offset
+        self.exemplars = renewed_exemplars(self, self.settings.selection)
+
+    def scored_head(self) -> tuple[Tensor, Tensor]:
+        weight, bias = self.network.seen_head()
+        if self.settings.score_uncorrected:
+            return weight, bias
+        return weight * self.scale[: len(bias), None], self._corrected(bias)
+
+    def class_scores(self, features: Tensor) -> Tensor:
+        return self._corrected(F.linear(features, *self.network.seen_head()))
+
+    def _corrected(self, logits: Tensor) -> Tensor:
+        return logits * self.scale[: logits.shape[-1]] + self.offset[: logits.shape[-1]]
+
+    def _student(self, logits: Tensor) -> Tensor:
+        """Corrections that are kept must be trained through, or they would be applied twice."""
+        return logits if self.settings.newest_correction_only else self._corrected(logits)

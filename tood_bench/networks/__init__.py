@@ -1,0 +1,1 @@
+"""Backbones and the head. `catalog` names them without importing torch."""

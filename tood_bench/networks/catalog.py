@@ -1,0 +1,34 @@
+"""The names and settings of the backbones."""
+
+from tood_bench.registry import Builtin, Registry
+from tood_bench.settings import Settings
+
+
+class ResNet32Settings(Settings):
+    final_relu: bool = True
+    """The TOOD authors' code has no ReLU after the last block, so its features are signed."""
+
+
+class PretrainedSettings(Settings):
+    pretrained: bool = True
+    """Start from the published weights, which are downloaded once."""
+
+
+class TimmSettings(PretrainedSettings):
+    model: str
+    """Given by the name, as in `timm:resnet50.a1_in1k`."""
+
+
+BACKBONES = Registry(
+    kind="backbone",
+    base="tood_bench.networks.network:Backbone",
+    builtins={
+        "resnet32": Builtin("tood_bench.networks.resnet32:ResNet32", ResNet32Settings),
+        "resnet18": Builtin("tood_bench.networks.borrowed:ResNet18", Settings),
+        "resnet50": Builtin("tood_bench.networks.borrowed:ResNet50", Settings),
+        "vit_b_16": Builtin("tood_bench.networks.borrowed:VitB16", PretrainedSettings),
+        "convnet": Builtin("tood_bench.networks.convnet:ConvNet", Settings),
+    },
+    families={"timm": (Builtin("tood_bench.networks.borrowed:Timm", TimmSettings), "model")},
+    aliases={"vit_b/16": "vit_b_16"},
+)

@@ -1,0 +1,97 @@
+"""A backbone in the run's precision, under a float32 head that covers the classes seen so far."""
+
+import copy
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, ClassVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from tood_bench import settings
+
+
+class Backbone(nn.Module):
+    """Normalised images to n × `width` features. Build the layers in `__init__`, and set `width`."""
+
+    Settings: ClassVar[type[settings.Settings]] = settings.Settings
+    width: int
+    normalisation: tuple[Sequence[float], Sequence[float]] | None = None
+    """The mean and sd that pretrained weights expect, where they may differ from the dataset's."""
+    is_foldable: ClassVar[bool] = False
+    """Whether each batch norm that is declared right after a convolution is that convolution's only reader."""
+
+    def __init__(self, settings: Any, image_size: int) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def load_pretrained(self) -> None:
+        """Called once, before the first task. Nothing initialises the backbone afterwards."""
+
+
+class Network(nn.Module):
+    def __init__(
+        self, backbone: Backbone, classes: int, mean: Sequence[float], std: Sequence[float], precision: str
+    ) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.adapter = nn.Identity() if backbone.normalisation is None else _Renormalise(mean, std, *backbone.normalisation)
+        # At full width from the start, so that every checkpoint has the same shapes.
+        self.head = nn.Linear(backbone.width, classes)
+        self.seen = 0
+        self.input_std, self.is_bfloat16 = tuple(std), precision == "bfloat16"
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return F.linear(self.features(images), *self.seen_head())
+
+    def features(self, images: Tensor) -> Tensor:
+        if not self.is_bfloat16:
+            return self.backbone(self.adapter(images))
+        with torch.autocast(images.device.type, torch.bfloat16):
+            return self.backbone(self.adapter(images)).float()
+
+    def seen_head(self) -> tuple[Tensor, Tensor]:
+        return self.head.weight[: self.seen], self.head.bias[: self.seen]
+
+    @torch.no_grad()
+    def grow(self, seen: int) -> None:
+        """Cover more classes. Their rows start fresh, since weight decay has been shrinking them."""
+        fresh = nn.Linear(self.head.in_features, seen - self.seen)
+        nn.init.kaiming_normal_(fresh.weight, nonlinearity="linear")
+        self.head.weight[self.seen : seen] = fresh.weight
+        self.head.bias[self.seen : seen] = 0
+        self.seen = seen
+
+    def frozen(self, *, is_exact: bool = False) -> "Network":
+        """A fast copy in eval mode. An exact one computes in float32, whatever the run's precision."""
+        frozen = copy.deepcopy(self).eval()
+        frozen.is_bfloat16 &= not is_exact
+        if frozen.backbone.is_foldable:
+            _fold_batch_norms(frozen.backbone)
+            frozen.backbone.to(torch.bfloat16 if frozen.is_bfloat16 else torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return frozen.requires_grad_(False)
+
+
+class _Renormalise(nn.Module):
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, *statistics: Sequence[float]) -> None:
+        super().__init__()
+        mean, std, new_mean, new_std = torch.tensor(statistics)[:, :, None, None]
+        self.register_buffer("scale", std / new_std)
+        self.register_buffer("shift", (mean - new_mean) / new_std)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images * self.scale + self.shift
+
+
+def _fold_batch_norms(root: nn.Module) -> None:
+    for module in list(root.modules()):
+        for (first_name, first), (second_name, second) in pairwise(list(module.named_children())):
+            if isinstance(first, nn.Conv2d) and isinstance(second, nn.BatchNorm2d):
+                setattr(module, first_name, fuse_conv_bn_eval(first, second))
+                setattr(module, second_name, nn.Identity())

@@ -1,0 +1,17 @@
+"""Trains, evaluates and resumes: here, on several GPUs, or on Slurm."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tood_bench.runner.deployment import load_checkpoint
+
+__all__ = ["load_checkpoint"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on use, since planning and `--dry-run` must not wait for torch.
+    if name == "load_checkpoint":
+        from tood_bench.runner.deployment import load_checkpoint
+
+        return load_checkpoint
+    raise AttributeError(name)

@@ -1,0 +1,129 @@
+"""Spreads assignments over worker processes: one for each slot, replaced if it dies."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from multiprocessing.connection import Connection, wait
+from typing import Any, Protocol
+
+from tood_bench.records import Failure
+from tood_bench.runner.assignments import Assignment, Event
+from tood_bench.store.inbox import Inbox
+
+
+class Display(Protocol):
+    def begin(self, assignment: Assignment) -> None: ...
+
+    def update(self, assignment: Assignment, event: Event) -> None: ...
+
+    def end(self, assignment: Assignment) -> None: ...
+
+
+def run_here(assignments: Sequence[Assignment], device: str, display: Display) -> None:
+    from tood_bench.runner.worker import work
+
+    for assignment in assignments:
+        display.begin(assignment)
+        work(assignment, device, partial(display.update, assignment))
+        display.end(assignment)
+
+
+def run_in_processes(assignments: Sequence[Assignment], devices: Sequence[str], display: Display) -> None:
+    import torch
+
+    waiting, threads = deque(assignments), max(1, torch.get_num_threads() // len(devices))
+    slots = [_Slot(device, threads) for device in devices]
+    try:
+        while True:
+            for slot in slots:
+                if slot.assignment is None and waiting:
+                    display.begin(waiting[0])
+                    slot.give(waiting.popleft())
+            busy = {slot.connection: slot for slot in slots if slot.assignment}
+            if not busy:
+                return
+            for connection in wait(list(busy)):
+                busy[connection].receive(display)
+    finally:
+        for slot in slots:
+            slot.stop()
+
+
+class _Slot:
+    def __init__(self, device: str, threads: int) -> None:
+        self.device, self.threads = device, threads
+        self.assignment: Assignment | None = None
+        self.process: Any = None
+        self.connection: Any = None
+
+    def give(self, assignment: Assignment) -> None:
+        if self.process is None:
+            context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork.
+            self.connection, theirs = context.Pipe()
+            self.process = context.Process(target=_serve, args=(theirs, self.device, self.threads))
+            self.process.start()
+            theirs.close()
+        self.assignment = assignment
+        with suppress(ConnectionError):  # `receive` finds that it has died.
+            self.connection.send(assignment)
+
+    def receive(self, display: Display) -> None:
+        assignment = self.assignment
+        assert assignment is not None
+        try:
+            message = self.connection.recv()
+        except (EOFError, ConnectionError):
+            self.process.join()
+            Inbox(assignment.folder.results).post([Failure(assignment.job.run.id, _obituary(self.process.exitcode))])
+            self.process = message = None
+        if isinstance(message, OSError):
+            raise message
+        if message is None:
+            self.assignment = None
+            display.end(assignment)
+        else:
+            display.update(assignment, message)
+
+    def stop(self) -> None:
+        if self.process is not None and self.process.pid is not None:
+            self.connection.close()
+            self.process.terminate()
+            self.process.join()
+
+
+def _obituary(exit_code: int) -> str:
+    if exit_code == -signal.SIGKILL:
+        return "Its process was killed, most likely for want of memory. Use fewer --jobs; it resumes from its last checkpoint."
+    return f"Its process ended with status {exit_code}. It resumes from its last checkpoint."
+
+
+def _serve(connection: Connection, device: str, threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group, and the parent handles it.
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    import torch
+    from threadpoolctl import threadpool_limits
+
+    from tood_bench.runner.worker import work
+
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            assignment = connection.recv()
+            try:
+                work(assignment, device, connection.send)
+                connection.send(None)
+            except OSError as error:
+                connection.send(error)
+
+
+def _die_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

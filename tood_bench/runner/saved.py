@@ -1,0 +1,94 @@
+"""Scores the outputs that users saved from their own training code, into the records that a run would give."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tood_bench.errors import UserError
+from tood_bench.outputs import Floats, Outputs
+from tood_bench.records import Evaluation, EvaluationStep, Failure, ImageSet, Membership, Record, Run, ScoreStep
+from tood_bench.scoring.diagnostics import describe_checkpoint, representation_change
+from tood_bench.scoring.saved import read_step, step_files
+from tood_bench.scoring.scores import score_checkpoint
+from tood_bench.settings import digest
+from tood_bench.suite.continual import Choice
+from tood_bench.suite.identity import score_record
+
+SUITE = "saved outputs"
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What the files cannot say about themselves."""
+
+    dataset: str
+    learner: str
+    seed: int
+
+
+def score_saved(folder: Path, calibrators: Sequence[Choice], labels: Labels) -> list[Record]:
+    files = step_files(folder)
+    last = read_step(files[-1], len(files) - 1)
+    run, evaluation = _identify(files, last, labels)
+    scores = {score.id: (score, choice) for choice in calibrators for score in [score_record(evaluation, choice)]}
+    records: list[Record] = [run, evaluation]
+    for score, _ in scores.values():
+        records += [score, Membership(SUITE, score.id)]
+
+    first_features: list[Floats] = []
+    failed: set[str] = set()
+    for number, path in enumerate(files):
+        is_last = path == files[-1]
+        outputs = last if is_last else read_step(path, number)
+        _check_same_stream(path, outputs, last)
+        facts = describe_checkpoint(outputs, is_last=is_last)
+        if outputs.test.features is not None and _is_same_test(outputs, last, number):
+            first_features.append(outputs.test.features[outputs.test_tasks == number])
+        if is_last and len(first_features) == len(files):
+            facts["cka"] = representation_change(first_features, outputs)
+        records.append(EvaluationStep(evaluation.id, number, facts))
+        for score, choice in (pair for pair in scores.values() if pair[0].id not in failed):
+            try:
+                records.append(ScoreStep(score.id, number, *score_checkpoint(choice.calibrator(), outputs, is_last=is_last)))
+            except UserError as error:
+                failed.add(score.id)
+                records.append(Failure(run.id, f"On {path.name}: {error}", score.id))
+    return records
+
+
+def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run, Evaluation]:
+    contents = []
+    for path in files:
+        with path.open("rb") as file:
+            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
+    run_id = digest([contents, labels.dataset, labels.learner, labels.seed])
+    run = Run(run_id, "continual", labels.dataset, labels.learner, labels.seed, len(files), {"dataset.tasks": len(files)}, {})
+    sets: list[ImageSet] = [
+        {"name": ood.name, "role": ood.group, "size": len(ood.responses), "listed": len(ood.responses), "official": None, "fingerprint": ""}
+        for ood in last.ood
+    ]
+    settings = {
+        **{f"dataset.{group}": [ood.name for ood in last.ood if ood.group == group] for group in ("near", "far")},
+        "calibration.memory": len(last.memory.labels),
+        "fingerprint.test": digest(np.bincount(last.test_tasks).tolist()),
+        "fingerprint.ood": digest(sets),
+    }
+    return run, Evaluation(digest([run_id]), run_id, settings, sets, ["trained outside tood-bench"])
+
+
+def _check_same_stream(path: Path, outputs: Outputs, last: Outputs) -> None:
+    sets, last_sets = ([f"{ood.group}_{ood.name}" for ood in each.ood] for each in (outputs, last))
+    if sets != last_sets:
+        raise UserError(f"{path} has the OOD sets {', '.join(sets)}, but the last step has {', '.join(last_sets)}.")
+    sizes, last_sizes = (np.bincount(each.memory.task_of_class).tolist() for each in (outputs, last))
+    if sizes != last_sizes[: len(sizes)]:
+        raise UserError(f"{path} has tasks of {sizes} classes, but the last step has {last_sizes}.")
+
+
+def _is_same_test(outputs: Outputs, last: Outputs, task: int) -> bool:
+    """CKA pairs the images up. Labels that change at the same places are the only sign that they are in one order."""
+    then, now = (np.diff(each.test_labels[each.test_tasks == task]) != 0 for each in (outputs, last))
+    return np.array_equal(then, now)

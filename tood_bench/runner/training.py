@@ -1,0 +1,162 @@
+"""Takes a run from one checkpoint to the next.
+
+Every task starts from the file that the previous one left, so a resumed run takes the same path as an unbroken one.
+"""
+
+import time
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import torch
+
+from tood_bench.data.sources import ImageSource
+from tood_bench.errors import UserError
+from tood_bench.learners.base import Learner, TrainingData
+from tood_bench.learners.loop import TaskTraining
+from tood_bench.networks.network import Network
+from tood_bench.records import Progress
+from tood_bench.runner import hardware
+from tood_bench.runner.assignments import Assignment, Event, Listener
+from tood_bench.runner.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint, state_digest
+from tood_bench.seeds import derived_seed
+from tood_bench.suite.jobs import Recipe
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A learner as a task left it."""
+
+    learner: Learner
+    progress: Progress
+
+    @property
+    def number(self) -> int:
+        return self.progress.trained_tasks - 1
+
+
+def new_learner(recipe: Recipe, source: ImageSource, precision: str) -> Learner:
+    dataset, format = recipe.dataset, recipe.dataset.format
+    torch.manual_seed(derived_seed(recipe.seed, "initial weights"))
+    backbone = recipe.backbone.method.load()(recipe.backbone.settings, format.size)
+    network = Network(backbone, dataset.classes, format.mean, format.std, precision).to(source.device)
+    data = TrainingData(source, recipe.stream.columns(dataset.train.labels), recipe.stream.task_of_class())
+    return recipe.learner.method.load()(recipe.learner.settings, recipe.training, network, data)
+
+
+def learner_state(learner: Learner) -> dict[str, Any]:
+    return {"network": learner.network.state_dict(), "learner": learner.state()}
+
+
+def first_progress(assignment: Assignment, written_precision: str, device: torch.device) -> Progress:
+    known = assignment.known
+    precision = known.precision if known else hardware.choose_precision(written_precision, device)
+    return Progress(assignment.job.run.id, 0, hardware.describe_device(device), precision, hardware.versions(), now())
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+class Trainer:
+    def __init__(self, assignment: Assignment, source: ImageSource, listen: Listener) -> None:
+        self.assignment, self.source, self.listen = assignment, source, listen
+        self.recipe: Recipe = assignment.job.recipe
+        self.folder = assignment.folder
+
+    def checkpoint(self, task: int) -> Checkpoint:
+        """The kept checkpoint, or a newly trained one. All earlier ones must be sound."""
+        try:
+            return self.restore(task)
+        except DamagedCheckpoint as error:
+            self.listen(Event(note=f"{error}, so training goes on from the checkpoint before it."))
+        except FileNotFoundError:
+            pass
+        for stale in range(task, self.recipe.stream.tasks):
+            self.folder.checkpoint(stale).unlink(missing_ok=True)
+        self._train(task)
+        return self.restore(task)
+
+    def restore(self, task: int) -> Checkpoint:
+        state = read_checkpoint(self.folder.checkpoint(task), self.source.device)
+        progress = Progress(**state["progress"])
+        learner = new_learner(self.recipe, self.source, progress.precision)
+        learner.task = learner.data.task(task)
+        learner.network.seen = learner.task.seen
+        _load(learner, state)
+        return Checkpoint(learner, progress)
+
+    def _train(self, task: int) -> None:
+        before = self.restore(task - 1) if task else None
+        unfinished = self._unfinished(before.progress.weights if before else [])
+        progress = before.progress if before else first_progress(self.assignment, self.recipe.precision, self.source.device)
+        progress = _noting(Progress(**unfinished["progress"]) if unfinished else progress, self.source.device)
+        learner = before.learner if before else new_learner(self.recipe, self.source, progress.precision)
+        if not before and not unfinished:
+            learner.network.backbone.load_pretrained()
+
+        clock = saved_at = time.monotonic()
+        training, epochs = TaskTraining(learner, task, self.recipe.seed), self.recipe.training.epochs
+        if unfinished:
+            _load(learner, unfinished)
+            _load_optimizer(training.optimizer, unfinished["optimizer"])
+        first_epoch, images = unfinished["epochs"] if unfinished else 0, progress.train_images
+
+        def so_far() -> Progress:
+            return replace(progress, train_seconds=progress.train_seconds + time.monotonic() - clock, train_images=images)
+
+        for epoch in range(first_epoch, epochs):
+            self.listen(Event(stage=f"task {task + 1}/{self.recipe.stream.tasks}, epoch {epoch + 1}/{epochs}"))
+            for count in training.epoch(epoch):
+                images += count
+                self.listen(Event(work=count))
+            if time.monotonic() - saved_at >= self.assignment.seconds_between_saves and epoch + 1 < epochs:
+                extra = {"optimizer": training.optimizer.state_dict(), "epochs": epoch + 1, "progress": asdict(so_far())}
+                save_checkpoint(self.folder.unfinished_task, learner_state(learner) | extra)
+                saved_at = time.monotonic()
+        training.finish()
+        self._save(learner, so_far())
+
+    def _unfinished(self, weights: list[str]) -> dict[str, Any] | None:
+        """The state saved within the task that follows these checkpoints, if there is one."""
+        try:
+            state = read_checkpoint(self.folder.unfinished_task, self.source.device)
+        except FileNotFoundError:
+            return None
+        except DamagedCheckpoint as error:
+            self.listen(Event(note=f"{error}, so its task starts again."))
+            return None
+        return state if state["progress"]["weights"] == weights else None
+
+    def _save(self, learner: Learner, progress: Progress) -> None:
+        state, trained = learner_state(learner), progress.trained_tasks + 1
+        if not all(values.isfinite().all() for values in state["network"].values()):
+            raise UserError(f"The weights went to NaN or infinity in task {trained - 1}. Lower training.lr.")
+        finished = now() if trained == self.recipe.stream.tasks else None
+        progress = replace(progress, trained_tasks=trained, finished=finished, weights=[*progress.weights, state_digest(state)])
+        save_checkpoint(self.folder.checkpoint(trained - 1), state | {"progress": asdict(progress)})
+        self.folder.unfinished_task.unlink(missing_ok=True)
+
+
+def _noting(progress: Progress, device: torch.device) -> Progress:
+    """A run that resumes on other hardware or software records both."""
+
+    def both(before: str, current: str) -> str:
+        return before if before.split(", then ")[-1] == current else f"{before}, then {current}"
+
+    versions = {name: both(progress.versions.get(name, each), each) for name, each in hardware.versions().items()}
+    return replace(progress, device=both(progress.device, hardware.describe_device(device)), versions=versions)
+
+
+def _load(learner: Learner, state: dict[str, Any]) -> None:
+    learner.network.load_state_dict(state["network"])
+    vars(learner).update(state["learner"])
+
+
+def _load_optimizer(optimizer: torch.optim.Optimizer, state: dict[str, Any]) -> None:
+    optimizer.load_state_dict(state)
+    # Files hold contiguous arrays, but a fused step walks a weight and its momentum in memory order.
+    for weight, slots in optimizer.state.items():
+        for name, value in slots.items():
+            if torch.is_tensor(value) and value.shape == weight.shape:
+                slots[name] = torch.empty_like(weight).copy_(value)

@@ -1,0 +1,1 @@
+"""The YAML schema, and its expansion into runs with stable identities. Nothing here imports torch."""

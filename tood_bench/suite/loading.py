@@ -1,0 +1,41 @@
+"""From a suite's name and the command line's overrides to a plan."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tood_bench.errors import UserError
+from tood_bench.settings import plain, spelled
+from tood_bench.suite.continual import read_continual
+from tood_bench.suite.document import find_suite, read_document
+from tood_bench.suite.entries import Override, located
+from tood_bench.suite.expansion import expand
+from tood_bench.suite.jobs import Plan
+
+
+def load_plan(suite: str, settings: Sequence[str] = (), data_root: Path = Path("data")) -> Plan:
+    path = find_suite(suite)
+    overrides = [Override.parse(setting) for setting in settings]
+    folder = path.absolute().parent
+    find_modules_in(folder, Path.cwd())
+    with located(suite):
+        document = read_document(path)
+        name = _take(document, overrides, "name", path.stem)
+        return Plan(name, folder, expand(read_continual(document, overrides), data_root, folder))
+
+
+def find_modules_in(*folders: Path) -> None:
+    """Let `my_module:MyMethod` name a file there. They come last, so that no stray file shadows a library."""
+    sys.path += [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
+
+
+def _take(document: dict[str, Any], overrides: list[Override], key: str, default: str) -> str:
+    """Remove a key that every kind of suite has from the document and the overrides, and give its value."""
+    value = document.pop(spelled(key, document), default)
+    for override in [each for each in overrides if tuple(map(plain, each.keys)) == (key,)]:
+        overrides.remove(override)
+        value = override.value
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or not str(value).strip():
+        raise UserError(f"{key} should be text, not {str(value)[:60]}.")
+    return str(value)
