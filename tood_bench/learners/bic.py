@@ -45,12 +45,12 @@ class BiasCorrection(Learner):
         fit = F.cross_entropy(logits, batch.labels)
         if self.teacher is None:
             return fit
-        taught, temperature = self._corrected(self.teacher(batch.images)), self.settings.temperature
+        own, taught = logits[:, : self.task.old], self._corrected(self.teacher(batch.images))
+        temperature = self.settings.temperature
         if self.settings.softmax_over_batch:
-            own = F.log_softmax(logits / temperature, dim=1)[:, : self.task.old]
-            kept = -(F.softmax(taught / temperature, dim=0) * own).sum(dim=1).mean()
+            kept = F.cross_entropy(own / temperature, F.softmax(taught / temperature, dim=0))
         else:
-            kept = distillation(logits[:, : self.task.old], taught, temperature)
+            kept = distillation(own, taught, temperature)
         return torch.lerp(fit, kept, self.task.old / self.task.seen)
 
     def end_task(self) -> None:
