@@ -130,7 +130,9 @@ def score(
     from tood_bench.cli.scoring import score_folder
     from tood_bench.runner.saved import Labels
 
-    score_folder(folder, calibrator or [], Labels(dataset, learner or folder.resolve().name, seed), as_json, results, db)
+    score_folder(
+        folder, calibrator or [], Labels(dataset, learner or folder.resolve().name, seed), as_json, results, db
+    )
 
 
 @app.command("list")
@@ -145,7 +147,9 @@ def list_methods(
 
 @app.command()
 def merge(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Results folders, or files from export --records.")],
+    sources: Annotated[
+        list[Path], Argument(metavar="SOURCE...", help="Results folders, or files from export --records.")
+    ],
     results: Results = RESULTS,
     db: Database = None,
 ) -> None:

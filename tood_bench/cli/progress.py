@@ -17,7 +17,9 @@ def bars() -> Progress:
     output = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     stage = TextColumn("{task.fields[stage]}", markup=False)
-    return Progress(*columns, stage, console=output, transient=True, refresh_per_second=2, disable=not output.is_terminal)
+    return Progress(
+        *columns, stage, console=output, transient=True, refresh_per_second=2, disable=not output.is_terminal
+    )
 
 
 def add_bar(progress: Progress, label: str, total: int) -> Callable[[int], None]:
@@ -39,7 +41,9 @@ class RunDisplay:
         self.started = self.logged = time.monotonic()
 
     def begin(self, assignment: Assignment) -> None:
-        self.tasks[assignment.token] = self.progress.add_task(assignment.job.label, total=self.left[assignment.token], stage="")
+        self.tasks[assignment.token] = self.progress.add_task(
+            assignment.job.label, total=self.left[assignment.token], stage=""
+        )
 
     def update(self, assignment: Assignment, event: Event) -> None:
         token, label = assignment.token, assignment.job.label

@@ -30,7 +30,9 @@ def show_plan(plan: Plan, results: Path, db: str | None) -> None:
         run = each.job.run
         state = "to train" if not each.kept_tasks else "to score" if each.kept_tasks == run.tasks else "to resume"
         state = "done" if not each.pending else "on Slurm" if run.id in queued else state
-        rows.append([run.id, run.dataset, f"{run.learner} {label}".strip(), run.seed, state, f"{each.images_to_train:,}"])
+        rows.append(
+            [run.id, run.dataset, f"{run.learner} {label}".strip(), run.seed, state, f"{each.images_to_train:,}"]
+        )
     print_table(["run", "dataset", "learner", "seed", "state", "images"], rows, right=["seed", "images"])
     done, images = sum(not each.pending for each in planned), sum(each.images_to_train for each in planned)
     scores = sum(len(job.scores) for job in plan.jobs)

@@ -61,7 +61,10 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
     finder = _Finder(benchmark, digits_root() if name == "digits" else root.absolute(), beside)
     tests_on_val = benchmark is not None and settings.test_list == "paper"
     if benchmark:
-        splits = {split: finder.official(split, is_needed=split != "val" or needs_val or tests_on_val) for split in benchmark.splits}
+        splits = {
+            split: finder.official(split, is_needed=split != "val" or needs_val or tests_on_val)
+            for split in benchmark.splits
+        }
     else:
         splits = finder.own_splits(settings)
     ood = finder.ood_sets(settings)
@@ -135,7 +138,9 @@ class _Finder:
             self.problems.append("It has no OOD set. Give near, far or both.")
         found = [(group, listing) for group, entry in entries if (listing := self._ood_set(entry))]
         names = [listing.name for _, listing in found]
-        self.problems += [f'The OOD set "{name}" is named twice.' for name in sorted(set(names)) if names.count(name) > 1]
+        self.problems += [
+            f'The OOD set "{name}" is named twice.' for name in sorted(set(names)) if names.count(name) > 1
+        ]
         return sorted(found, key=lambda pair: (pair[0] != "near", pair[1].name))
 
     def raise_problems(self) -> None:
@@ -211,5 +216,7 @@ def _check_apart(listings: list[Listing]) -> None:
         for owner, owned in owners:
             if shared := files & owned:
                 overlap = f"{len(shared):,} images, such as {min(shared)}"
-                raise UserError(f'The sets "{owner}" and "{listing.name}" share {overlap}. An image can have one role only.')
+                raise UserError(
+                    f'The sets "{owner}" and "{listing.name}" share {overlap}. An image can have one role only.'
+                )
         owners.append((listing.name, files))

@@ -109,7 +109,9 @@ class _BatchReader(Dataset[Tensor | str]):
         self.files = np.array([file.encode(errors="surrogateescape") for file in files])
         self.format = format
         jitter = transforms.ColorJitter(0.4, 0.4, 0.4, 0.1)
-        self.augment = transforms.Compose([transforms.RandomResizedCrop(format.size), transforms.RandomHorizontalFlip(), jitter])
+        self.augment = transforms.Compose(
+            [transforms.RandomResizedCrop(format.size), transforms.RandomHorizontalFlip(), jitter]
+        )
 
     def __getitem__(self, draw: Draw) -> Tensor | str:
         rows, seed = draw

@@ -35,7 +35,9 @@ class TaskTraining:
             yield len(batch.labels)
         if not total.isfinite():
             where = f"epoch {epoch + 1} of task {self.learner.task.number}"
-            raise UserError(f"The loss went to NaN or infinity in {where}. Lower training.lr, or set training.clip_norm.")
+            raise UserError(
+                f"The loss went to NaN or infinity in {where}. Lower training.lr, or set training.clip_norm."
+            )
 
     def batches(self, epoch: int) -> Iterator[tuple[float, Batch]]:
         """Each step's learning rate and batch."""

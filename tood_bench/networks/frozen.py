@@ -16,7 +16,9 @@ class FrozenModel(nn.Module):
         super().__init__()
         self.network = network.frozen(is_exact=True)
         self.fc = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-        self.fc.weight, self.fc.bias = (nn.Parameter(each.detach().clone(), requires_grad=False) for each in (weight, bias))
+        self.fc.weight, self.fc.bias = (
+            nn.Parameter(each.detach().clone(), requires_grad=False) for each in (weight, bias)
+        )
         self.register_buffer("input_std", torch.tensor(network.input_std, device=weight.device))
         self.eval()
 

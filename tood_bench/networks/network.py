@@ -37,7 +37,9 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.backbone = backbone
-        self.adapter = nn.Identity() if backbone.normalisation is None else _Renormalise(mean, std, *backbone.normalisation)
+        self.adapter = (
+            nn.Identity() if backbone.normalisation is None else _Renormalise(mean, std, *backbone.normalisation)
+        )
         # At full width from the start, so that every checkpoint has the same shapes.
         self.head = nn.Linear(backbone.width, classes)
         self.seen = 0
@@ -71,7 +73,9 @@ class Network(nn.Module):
         frozen.is_bfloat16 &= not is_exact
         if frozen.backbone.is_foldable:
             _fold_batch_norms(frozen.backbone)
-            frozen.backbone.to(torch.bfloat16 if frozen.is_bfloat16 else torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            frozen.backbone.to(
+                torch.bfloat16 if frozen.is_bfloat16 else torch.float32, memory_format=torch.channels_last
+            )  # type: ignore[call-overload]
         return frozen.requires_grad_(False)
 
 

@@ -47,7 +47,9 @@ class _Scorer:
             return
         # Stored rows count only if they came from these very weights.
         is_known = assignment.known is not None and assignment.known.weights[: number + 1] == weights
-        pending = {owner for owner, step in (assignment.pending if is_known else steps_of(assignment.job)) if step == number}
+        pending = {
+            owner for owner, step in (assignment.pending if is_known else steps_of(assignment.job)) if step == number
+        }
         if not pending:
             return
         self.listen(Event(stage=f"task {number + 1}/{self.run.tasks}, scoring"))
@@ -77,7 +79,9 @@ class _Scorer:
                 yield ScoreStep(score_id, number, *score_checkpoint(calibrator, outputs, is_last=is_last))
             except Exception as error:  # One calibrator's fault must not cost the others their results.
                 self.failed.add(score_id)
-                yield Failure(self.run.id, f"At checkpoint {number}: {explain(error, self.assignment.folder)}", score_id)
+                yield Failure(
+                    self.run.id, f"At checkpoint {number}: {explain(error, self.assignment.folder)}", score_id
+                )
 
 
 def _check_unedited(recipe: Recipe) -> None:

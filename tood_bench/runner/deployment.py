@@ -43,7 +43,9 @@ def load_checkpoint(
     (assignment,) = chosen
     recipe, number = assignment.job.recipe, range(assignment.job.run.tasks)[checkpoint]
     if number >= assignment.kept_tasks:
-        raise UserError(f"{assignment.folder.checkpoint(number)} does not exist. Run the suite with these settings first.")
+        raise UserError(
+            f"{assignment.folder.checkpoint(number)} does not exist. Run the suite with these settings first."
+        )
     find_images(chosen)
     library = Library(assignment.stamps, choose_device(device))
     trainer = Trainer(assignment, library.open(*training_images(recipe)), lambda _: None)

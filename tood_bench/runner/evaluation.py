@@ -28,7 +28,10 @@ class Evaluator:
     def features(self, checkpoint: Checkpoint) -> Features:
         first = self.recipe.evaluations[0]
         images = len(first.test) + sum(len(listing) for _, listing in first.dataset.ood)
-        is_kept = self.library.device.type == "cpu" and 4 * images * checkpoint.learner.network.backbone.width <= LARGEST_KEPT_BYTES
+        is_kept = (
+            self.library.device.type == "cpu"
+            and 4 * images * checkpoint.learner.network.backbone.width <= LARGEST_KEPT_BYTES
+        )
         folder = self.trainer.folder.features if is_kept else None
         return Features(checkpoint, folder, lambda count: self.trainer.listen(Event(work=FORWARD_COST * count)))
 

@@ -33,7 +33,15 @@ class Features:
 
     def of(self, listing: Listing, images: ImageRows) -> Floats:
         rows = hashlib.sha256(images.rows.tobytes()).hexdigest()
-        key = digest([self.checkpoint.progress.weights[-1], listing.fingerprint, repr(images.source.format), rows, images.augment_seed])
+        key = digest(
+            [
+                self.checkpoint.progress.weights[-1],
+                listing.fingerprint,
+                repr(images.source.format),
+                rows,
+                images.augment_seed,
+            ]
+        )
         if key not in self._known:
             self._known[key] = self._kept(key, listing, images)
         return self._known[key]

@@ -34,7 +34,10 @@ def needed_images(recipe: Recipe) -> list[tuple[Listing, ImageFormat, bool]]:
     needs = [(*training_images(recipe), False)]
     for evaluation in recipe.evaluations:
         tested = [evaluation.test, *(listing for _, listing in evaluation.dataset.ood)]
-        needs += [(*memory_images(recipe, evaluation), False), *((each, evaluation.dataset.format, True) for each in tested)]
+        needs += [
+            (*memory_images(recipe, evaluation), False),
+            *((each, evaluation.dataset.format, True) for each in tested),
+        ]
     return needs
 
 

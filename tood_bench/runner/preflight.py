@@ -24,10 +24,14 @@ def prepare(assignments: Sequence[Assignment], decoding: Decoding) -> None:
     problems, rehearsal, checkpoints = Problems(), Rehearsal(), 0
     for assignment in continual:
         with problems.noted():
-            checkpoints += rehearsal.bytes_a_task(assignment.job.recipe) * (assignment.job.run.tasks - assignment.kept_tasks)
+            checkpoints += rehearsal.bytes_a_task(assignment.job.recipe) * (
+                assignment.job.run.tasks - assignment.kept_tasks
+            )
     problems.raise_any()
     if continual:
-        _check_disk([(cache_folder(), sum(entry.bytes for entry in entries)), (continual[0].folder.results, checkpoints)])
+        _check_disk(
+            [(cache_folder(), sum(entry.bytes for entry in entries)), (continual[0].folder.results, checkpoints)]
+        )
 
     for entry in entries:
         with problems.noted():

@@ -37,7 +37,9 @@ class Rehearsal:
                 learner = new_learner(recipe, _Noise(recipe.dataset.format, torch.device("cpu")), "float32")
                 weights = state_bytes(learner_state(learner))
             first = recipe.evaluations[0]
-            features = 4 * learner.network.backbone.width * (len(first.test) + sum(len(each) for _, each in first.dataset.ood))
+            features = (
+                4 * learner.network.backbone.width * (len(first.test) + sum(len(each) for _, each in first.dataset.ood))
+            )
             self._sizes[key] = weights + (features if features <= LARGEST_KEPT_BYTES else 0)
             self._try_calibrators(recipe, learner)
         return self._sizes[key]
@@ -73,7 +75,11 @@ def _try(choice: Choice, learner: Learner, sizes: Integers, task_of_class: Integ
     head = Head(random.normal(size=(len(sizes), width)) / width**0.5, np.zeros(len(sizes)))
     features = random.normal(size=(len(labels), width)) + 4 * head.weight[labels]
     features = features if is_signed else features.clip(min=0)
-    model = FrozenModel(learner.network, torch.tensor(head.weight).float(), torch.tensor(head.bias).float()) if needs_model else None
+    model = (
+        FrozenModel(learner.network, torch.tensor(head.weight).float(), torch.tensor(head.bias).float())
+        if needs_model
+        else None
+    )
     images = ImageRows(learner.data.source, np.arange(len(labels)))
     memory = Memory(Responses(head(features), features, images), labels, task_of_class, head, model)
     try:

@@ -52,7 +52,9 @@ def score_saved(folder: Path, calibrators: Sequence[Choice], labels: Labels) -> 
         records.append(EvaluationStep(evaluation.id, number, facts))
         for score, choice in (pair for pair in scores.values() if pair[0].id not in failed):
             try:
-                records.append(ScoreStep(score.id, number, *score_checkpoint(choice.calibrator(), outputs, is_last=is_last)))
+                records.append(
+                    ScoreStep(score.id, number, *score_checkpoint(choice.calibrator(), outputs, is_last=is_last))
+                )
             except UserError as error:
                 failed.add(score.id)
                 records.append(Failure(run.id, f"On {path.name}: {error}", score.id))
@@ -65,9 +67,18 @@ def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run
         with path.open("rb") as file:
             contents.append(hashlib.file_digest(file, "sha256").hexdigest())
     run_id = digest([contents, labels.dataset, labels.learner, labels.seed])
-    run = Run(run_id, "continual", labels.dataset, labels.learner, labels.seed, len(files), {"dataset.tasks": len(files)}, {})
+    run = Run(
+        run_id, "continual", labels.dataset, labels.learner, labels.seed, len(files), {"dataset.tasks": len(files)}, {}
+    )
     sets: list[ImageSet] = [
-        {"name": ood.name, "role": ood.group, "size": len(ood.responses), "listed": len(ood.responses), "official": None, "fingerprint": ""}
+        {
+            "name": ood.name,
+            "role": ood.group,
+            "size": len(ood.responses),
+            "listed": len(ood.responses),
+            "official": None,
+            "fingerprint": "",
+        }
         for ood in last.ood
     ]
     settings = {

@@ -89,7 +89,9 @@ class Trainer:
     def _train(self, task: int) -> None:
         before = self.restore(task - 1) if task else None
         unfinished = self._unfinished(before.progress.weights if before else [])
-        progress = before.progress if before else first_progress(self.assignment, self.recipe.precision, self.source.device)
+        progress = (
+            before.progress if before else first_progress(self.assignment, self.recipe.precision, self.source.device)
+        )
         progress = _noting(Progress(**unfinished["progress"]) if unfinished else progress, self.source.device)
         learner = before.learner if before else new_learner(self.recipe, self.source, progress.precision)
         if not before and not unfinished:
@@ -103,7 +105,9 @@ class Trainer:
         first_epoch, images = unfinished["epochs"] if unfinished else 0, progress.train_images
 
         def so_far() -> Progress:
-            return replace(progress, train_seconds=progress.train_seconds + time.monotonic() - clock, train_images=images)
+            return replace(
+                progress, train_seconds=progress.train_seconds + time.monotonic() - clock, train_images=images
+            )
 
         for epoch in range(first_epoch, epochs):
             self.listen(Event(stage=f"task {task + 1}/{self.recipe.stream.tasks}, epoch {epoch + 1}/{epochs}"))
@@ -111,7 +115,11 @@ class Trainer:
                 images += count
                 self.listen(Event(work=count))
             if time.monotonic() - saved_at >= self.assignment.seconds_between_saves and epoch + 1 < epochs:
-                extra = {"optimizer": training.optimizer.state_dict(), "epochs": epoch + 1, "progress": asdict(so_far())}
+                extra = {
+                    "optimizer": training.optimizer.state_dict(),
+                    "epochs": epoch + 1,
+                    "progress": asdict(so_far()),
+                }
                 save_checkpoint(self.folder.unfinished_task, learner_state(learner) | extra)
                 saved_at = time.monotonic()
         training.finish()
@@ -133,7 +141,9 @@ class Trainer:
         if not all(values.isfinite().all() for values in state["network"].values()):
             raise UserError(f"The weights went to NaN or infinity in task {trained - 1}. Lower training.lr.")
         finished = now() if trained == self.recipe.stream.tasks else None
-        progress = replace(progress, trained_tasks=trained, finished=finished, weights=[*progress.weights, state_digest(state)])
+        progress = replace(
+            progress, trained_tasks=trained, finished=finished, weights=[*progress.weights, state_digest(state)]
+        )
         save_checkpoint(self.folder.checkpoint(trained - 1), state | {"progress": asdict(progress)})
         self.folder.unfinished_task.unlink(missing_ok=True)
 

@@ -76,7 +76,9 @@ def read_continual(document: dict[str, Any], overrides: Sequence[Override]) -> C
         with problems.noted():
             (learner,) = choices(LEARNERS, entry)
             if not isinstance(learner.settings, LearnerSettings):
-                raise UserError(f"{entry.where}: its Settings must extend tood_bench.learners.settings.LearnerSettings.")
+                raise UserError(
+                    f"{entry.where}: its Settings must extend tood_bench.learners.settings.LearnerSettings."
+                )
         with problems.noted():
             training = resolve_training([draft.training, own], Layer("--set training", draft.set_training[entry.where]))
         suite["learners"].append((learner, training))
@@ -91,7 +93,9 @@ def read_continual(document: dict[str, Any], overrides: Sequence[Override]) -> C
         suite["seeds"] = entries.read_seeds(draft.document["seeds"])
     suite["precision"] = spelled(str(draft.document["precision"]), PRECISIONS)
     if suite["precision"] not in PRECISIONS:
-        problems.messages.append(f"precision cannot be {suite['precision']}. {suggestion(suite['precision'], PRECISIONS)}")
+        problems.messages.append(
+            f"precision cannot be {suite['precision']}. {suggestion(suite['precision'], PRECISIONS)}"
+        )
     problems.raise_any()
     return ContinualSuite(**suite)
 
@@ -114,7 +118,9 @@ class _Draft:
         for key, override in keyed:
             if len(override.keys) == 1:
                 is_entries = key in ("datasets", *_REGISTRIES)
-                self.document[key] = entries.replaced(self.document.get(key), override.value) if is_entries else override.value
+                self.document[key] = (
+                    entries.replaced(self.document.get(key), override.value) if is_entries else override.value
+                )
 
         self.lists = {key: entries.read_entries(self.document.get(key), key) for key in ("datasets", *_REGISTRIES)}
         if len(self.lists["backbone"]) > 1:
@@ -123,7 +129,8 @@ class _Draft:
         calibrations = entries.as_list(self.document.get("calibration")) or [{}]
         places = [f"calibration[{n}]" for n in range(len(calibrations))] if len(calibrations) > 1 else ["calibration"]
         self.lists["calibration"] = [
-            Entry(where, "", entries.as_mapping(values, where)) for where, values in zip(places, calibrations, strict=True)
+            Entry(where, "", entries.as_mapping(values, where))
+            for where, values in zip(places, calibrations, strict=True)
         ]
         self.training = Layer("training", entries.as_mapping(self.document.get("training"), "training"))
         self.set_training: dict[str, dict[str, Any]] = {entry.where: {} for entry in self.lists["learners"]}
@@ -142,7 +149,9 @@ class _Draft:
             learners, keys = entries.targets(learners, override)
         if plain(keys[0]) == "training" and len(keys) > 1:
             for entry in learners:
-                self.set_training[entry.where][spelled(".".join(keys[1:]), TrainingSettings.model_fields)] = override.value
+                self.set_training[entry.where][spelled(".".join(keys[1:]), TrainingSettings.model_fields)] = (
+                    override.value
+                )
         elif key in self.lists:
             entries.set_on_entries(self.lists[key], override, lambda entry: _fields(key, entry))
         else:

@@ -87,7 +87,9 @@ _Loader.yaml_implicit_resolvers = {
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_implicit_resolver(f"{_TAG}int", re.compile(r"[-+]?\d+(_\d{3})*$"), list("-+0123456789"))
-_Loader.add_implicit_resolver(f"{_TAG}float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), list("-+.0123456789"))
+_Loader.add_implicit_resolver(
+    f"{_TAG}float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"), list("-+.0123456789")
+)
 _Loader.add_constructor(f"{_TAG}int", lambda _, node: int(node.value))
 
 

@@ -120,7 +120,9 @@ def read_entries(written: Any, key: str) -> list[Entry]:
 def read_seeds(written: Any) -> list[int]:
     seeds = as_list(written)
     if not seeds or not all(type(seed) is int and 0 <= seed < 2**32 for seed in seeds):
-        raise UserError(f"seeds should be a list of whole numbers from 0 up, such as [1, 2, 3], not {str(written)[:60]}.")
+        raise UserError(
+            f"seeds should be a list of whole numbers from 0 up, such as [1, 2, 3], not {str(written)[:60]}."
+        )
     if len(set(seeds)) < len(seeds):
         raise UserError("seeds names a seed twice.")
     return seeds

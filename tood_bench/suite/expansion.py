@@ -30,11 +30,15 @@ def expand(suite: ContinualSuite, data_root: Path, folder: Path) -> list[Job]:
         with problems.noted():
             with located(choice.where):
                 dataset = open_dataset(choice.name, choice.settings, data_root, folder, needs_val=needs_val)
-                streams = {seed: Stream.of(choice.settings, dataset.classes, dataset.tasks, seed) for seed in suite.seeds}
+                streams = {
+                    seed: Stream.of(choice.settings, dataset.classes, dataset.tasks, seed) for seed in suite.seeds
+                }
             # Seeds go outermost, so that a suite that is cut short has whole tables.
             for seed, (learner, training) in itertools.product(suite.seeds, suite.learners):
                 with problems.noted():
-                    recipe = Recipe(dataset, streams[seed], suite.backbone, learner, training, suite.precision, seed, [])
+                    recipe = Recipe(
+                        dataset, streams[seed], suite.backbone, learner, training, suite.precision, seed, []
+                    )
                     job = _job(suite, recipe)
                     jobs[job.run.id] = _merged(jobs[job.run.id], job) if job.run.id in jobs else job
     problems.raise_any()
@@ -83,7 +87,9 @@ def _merged(first: Job, second: Job) -> Job:
 def _check_calibration(recipe: Recipe, calibration: CalibrationSettings) -> None:
     learner, stream = recipe.learner, recipe.stream
     if calibration.source == "replay" and not learner.settings.exemplars_of_class(1):
-        raise UserError(f'{learner.where}: "{learner.method.name}" keeps no exemplars, so calibration.source cannot be replay.')
+        raise UserError(
+            f'{learner.where}: "{learner.method.name}" keeps no exemplars, so calibration.source cannot be replay.'
+        )
     with located(f"calibration.memory of {calibration.memory} from {calibration.source}, on {recipe.dataset.name}"):
         check_memory_size(memory_sizes(recipe, calibration, stream.tasks - 1), stream.task_of_class())
 

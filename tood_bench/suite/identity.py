@@ -24,7 +24,9 @@ def run_record(recipe: Recipe) -> Run:
         "dataset.tasks": len(sizes),
         "dataset.first_task": sizes[0] if sizes[0] != sizes[-1] else None,
         "dataset.class_order": "label" if is_in_order and not is_shuffled else dataset.settings.class_order,
-        "dataset.train_per_class": dataset.settings.train_per_class if len(dataset.train) < dataset.train.listed else None,
+        "dataset.train_per_class": dataset.settings.train_per_class
+        if len(dataset.train) < dataset.train.listed
+        else None,
         "dataset.image_size": format.size,
         "dataset.mean": list(format.mean),
         "dataset.std": list(format.std),

@@ -55,7 +55,9 @@ def _of_data(recipe: Recipe, sets: Sequence[ImageSet]) -> Iterator[str]:
     used = {(each["name"], each["role"]) for each in sets if each["role"] in ("near", "far") and each["official"]}
     if absent := sorted(name for name, _ in official - used):
         yield f"OOD sets left out: {', '.join(absent)}"
-    if added := [e["name"] for e in sets if e["role"] in ("near", "far") and (e["name"], e["role"]) not in official & used]:
+    if added := [
+        e["name"] for e in sets if e["role"] in ("near", "far") and (e["name"], e["role"]) not in official & used
+    ]:
         yield f"other OOD sets: {', '.join(added)}"
     if sampled := [each["name"] for each in sets if each["size"] < each["listed"]]:
         yield f"subsets of: {', '.join(sampled)}"

@@ -1,0 +1,1 @@
+"""Uncertainty for regression: the data, the methods and their scores."""
