@@ -75,7 +75,8 @@ def _flattened(value: Any, tensors: dict[str, torch.Tensor], name: str) -> Any:
         return {"dict": [_flattened(pair, tensors, f"{name}.{pair[0]}") for pair in value.items()]}
     raise UserError(
         f"{name} is a {type(value).__name__}, which a checkpoint cannot hold. A learner's state is made of tensors, "
-        "arrays, numbers and text, in lists and dicts. For a copy of the network, set distils = True and use self.teacher."
+        "arrays, numbers and text, in lists and dicts. "
+        "For a copy of the network, set distils = True and use self.teacher."
     )
 
 

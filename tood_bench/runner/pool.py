@@ -98,7 +98,7 @@ class _Slot:
 
 def _obituary(exit_code: int) -> str:
     if exit_code == -signal.SIGKILL:
-        return "Its process was killed, most likely for want of memory. Use fewer --jobs; it resumes from its last checkpoint."
+        return "Its process was killed, most likely for want of memory. Use fewer --jobs; it resumes where it stopped."
     return f"Its process ended with status {exit_code}. It resumes from its last checkpoint."
 
 

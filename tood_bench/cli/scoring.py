@@ -1,0 +1,51 @@
+"""`tood-bench score`."""
+
+import json
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from tood_bench.calibrators.catalog import CALIBRATORS, PAPER_CALIBRATORS
+from tood_bench.cli.running import conclude, exit_on_failures
+from tood_bench.cli.terminal import say
+from tood_bench.records import Score
+from tood_bench.runner.saved import Labels, score_saved
+from tood_bench.store import Store, variants
+from tood_bench.suite.continual import Choice, choices
+from tood_bench.suite.document import parse_yaml
+from tood_bench.suite.entries import Problems, located, read_entry
+from tood_bench.suite.loading import find_modules_in
+
+
+def score_folder(
+    folder: Path, calibrators: Sequence[str], labels: Labels, as_json: bool, results: Path | None, db: str | None
+) -> None:
+    records = score_saved(folder, _read_calibrators(calibrators or PAPER_CALIBRATORS), labels)
+    scores = [record for record in records if isinstance(record, Score)]
+    # Always through a store, so that these numbers are derived exactly as a run's are.
+    with tempfile.TemporaryDirectory() as scratch:
+        store = Store(results or Path(scratch), db)
+        store.write(records, {f"calibrator:{score.calibrator}": score.version for score in scores})
+        if results or db:
+            say(f"Stored in {store.name}.")
+        stored = {entry.score.id: entry for entry in store.entries()}
+        entries = [stored[score.id] for score in scores]
+        if not as_json:
+            conclude(store, entries)
+            return
+        variant = variants(entries)
+        summaries = {f"{r.score.calibrator} {variant[r.score.id]}".strip(): r.summary for r in store.results(entries)}
+        print(json.dumps(summaries, indent=2))
+        exit_on_failures(entries)
+
+
+def _read_calibrators(written: Sequence[str]) -> list[Choice]:
+    find_modules_in(Path.cwd())
+    problems, chosen = Problems(), []
+    for text in written:
+        with problems.noted():
+            with located("--calibrator"):
+                value = parse_yaml(text)
+            chosen += choices(CALIBRATORS, read_entry(value, "--calibrator"), can_sweep=True)
+    problems.raise_any()
+    return chosen
