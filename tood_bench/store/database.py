@@ -92,6 +92,14 @@ class Store:
             raise UserError(self._explain(error)) from error
 
     @contextmanager
+    def snapshot(self) -> Iterator[Session]:
+        """Reads that all see the same moment. Keep it short: on SQLite, writers wait for it."""
+        with self.reading() as session:
+            is_sqlite = self._engine.dialect.name == "sqlite"
+            session.execute(text("BEGIN" if is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+            yield session
+
+    @contextmanager
     def writing(self) -> Iterator[Session]:
         """A transaction beside which nobody else writes."""
         with self.reading() as session, session.begin():

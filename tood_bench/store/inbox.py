@@ -11,6 +11,9 @@ from tood_bench.errors import UserError
 from tood_bench.files import write_atomically
 from tood_bench.records import Record
 
+MANIFEST = "Manifest"
+"""The kind of an export's first line, which describes the file and is no record."""
+
 _KINDS = {kind.__name__: kind for kind in get_args(Record)}
 
 
@@ -25,7 +28,8 @@ def read_records(path: Path) -> Iterator[Record]:
                 continue
             try:
                 values = json.loads(line)
-                yield _KINDS[values.pop("record")](**values)
+                if (kind := values.pop("record")) != MANIFEST:
+                    yield _KINDS[kind](**values)
             except (ValueError, KeyError, TypeError, AttributeError) as error:
                 raise UserError(f"{path}, line {number}, is not a record of results: {error}") from error
 
