@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tood_bench.settings import spelled
+
 Channels = tuple[float, float, float]
 Augmentation = Literal["crop_flip", "imagenet", "none"]
 
@@ -33,6 +35,11 @@ class Benchmark:
     @property
     def ood(self) -> dict[str, int]:
         return {**self.near, **self.far, **self.others}
+
+    @property
+    def lists(self) -> dict[str, int | None]:
+        """The official length of every list, where it is known."""
+        return {**self.splits, **self.ood}
 
     def list_file(self, name: str) -> str:
         """The list of a split or an OOD set, relative to the data root."""
@@ -108,3 +115,10 @@ DIGITS = Benchmark(
 )
 
 BENCHMARKS = {**OPENOOD, "digits": DIGITS}
+_ALIASES = {"imagenet1k": "imagenet"}
+
+
+def benchmark_name(written: str) -> str:
+    """The benchmark that a user's spelling means, or that spelling if it means none."""
+    name = spelled(written, [*BENCHMARKS, *_ALIASES])
+    return _ALIASES.get(name, name)

@@ -1,6 +1,5 @@
 """Finds the images that a suite's dataset entry means, and refuses lists that cannot serve."""
 
-import os
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,16 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from tood_bench.data.benchmarks import BENCHMARKS, IMAGENET_MEAN, IMAGENET_STD, OPENOOD, Benchmark
+from tood_bench.data.benchmarks import BENCHMARKS, IMAGENET_MEAN, IMAGENET_STD, OPENOOD, Benchmark, benchmark_name
+from tood_bench.data.checks import check_labels, overlaps
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.digits import digits_root
 from tood_bench.data.listing import Listing, class_names, read_folder, read_list
 from tood_bench.data.settings import DatasetSettings, OwnOodSet
-from tood_bench.errors import UserError, some, suggestion
+from tood_bench.errors import UserError, suggestion
 from tood_bench.outputs import Group
 from tood_bench.settings import spelled
-
-_ALIASES = {"imagenet1k": "imagenet"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +37,7 @@ class Dataset:
 
 
 def dataset_name(written: str, settings: DatasetSettings) -> str:
-    name = spelled(written, [*BENCHMARKS, *_ALIASES])
-    name = _ALIASES.get(name, name)
+    name = benchmark_name(written)
     if settings.train is None:
         if name not in BENCHMARKS:
             own = "A dataset of your own needs train and test."
@@ -78,10 +75,12 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
     classes = benchmark.classes if benchmark else int(train.labels.max()) + 1
     whole_test = test.joined(val) if val and tests_on_val else test
     for listing in (train, test, *([val] if val and needs_val else [])):
-        _check_labels(listing, classes)
-    if val and tests_on_val:
-        _check_labels(whole_test, classes)
-    _check_apart([train, test, *([val] if val else []), *(listing for _, listing in ood)])
+        check_labels(listing, classes)
+    if val and tests_on_val and whole_test.paths:
+        check_labels(whole_test, classes)
+    roles = [train, test, val or finder.unused_val(), *(listing for _, listing in ood)]
+    if shared := [message for _, message in overlaps([each for each in roles if each], has_own=finder.has_own)]:
+        raise UserError("\n".join(shared))
     return Dataset(
         name=name,
         settings=settings,
@@ -109,18 +108,25 @@ class _Finder:
         self.benchmark, self.root, self.beside = benchmark, root, beside
         self.missing: list[Path] = []
         self.problems: list[str] = []
+        self.has_own = False
 
     def official(self, name: str, *, is_needed: bool = True) -> Listing | None:
         assert self.benchmark is not None
         file, folder = self.root / self.benchmark.list_file(name), self.root / self.benchmark.image_folder(name)
-        is_ood, size = name not in self.benchmark.splits, {**self.benchmark.splits, **self.benchmark.ood}[name]
+        is_ood, size = name not in self.benchmark.splits, self.benchmark.lists[name]
         if not is_needed:
             return None
         if file.is_file():
             return self._attempt(lambda: read_list(name, file, folder, is_ood=is_ood, official=size))
         self.missing.append(file)
         labels = np.arange(size or 1_300 * self.benchmark.classes) % self.benchmark.classes
-        return Listing(name, folder, [], labels, len(labels), size)
+        return Listing(name, folder, [], np.full_like(labels, -1) if is_ood else labels, len(labels), size)
+
+    def unused_val(self) -> Listing | None:
+        """The benchmark's val images are ID even where a suite does not use them, so they cannot be its OOD data."""
+        if self.benchmark and self.has_own and (self.root / self.benchmark.list_file("val")).is_file():
+            return self.official("val")
+        return None
 
     def own_splits(self, settings: DatasetSettings) -> dict[str, Listing | None]:
         train = self._path(settings.train or "")
@@ -164,7 +170,7 @@ class _Finder:
     def _own(
         self, name: str, written: str, images: str | None, classes: list[str] | None, *, is_ood: bool = False
     ) -> Listing | None:
-        path = self._path(written)
+        path, self.has_own = self._path(written), True
         if path.is_dir():
             return self._attempt(lambda: read_folder(name, path, classes))
         if path.is_file():
@@ -197,26 +203,3 @@ def _format(benchmark: Benchmark | None, settings: DatasetSettings) -> ImageForm
         std=settings.std or usual.std,
         augmentation=settings.augmentation or usual.augmentation,
     )
-
-
-def _check_labels(listing: Listing, classes: int) -> None:
-    present = np.unique(listing.labels)
-    if present[-1] >= classes:
-        row = int(listing.labels.argmax())
-        raise UserError(f"{listing.paths[row]} has the label {present[-1]}, but the classes are 0 to {classes - 1}.")
-    if len(present) < classes:
-        absent = np.setdiff1d(np.arange(min(classes, len(present) + 100)), present).tolist()
-        raise UserError(f"The {listing.name} set has no image of class {some(absent)}. Classes count from 0.")
-
-
-def _check_apart(listings: list[Listing]) -> None:
-    owners: list[tuple[str, set[str]]] = []
-    for listing in listings:
-        files = {os.path.normpath(file) if "/." in file else file for file in listing.files()}
-        for owner, owned in owners:
-            if shared := files & owned:
-                overlap = f"{len(shared):,} images, such as {min(shared)}"
-                raise UserError(
-                    f'The sets "{owner}" and "{listing.name}" share {overlap}. An image can have one role only.'
-                )
-        owners.append((listing.name, files))

@@ -24,7 +24,7 @@ class ImageFormat:
     augmentation: Augmentation
 
     def for_training(self) -> "ImageFormat":
-        """Training always squashes, so that the choice of test preprocessing cannot change the weights."""
+        """Training always squashes, so that cropping the test images does not change the weights."""
         return replace(self, is_cropped=False)
 
     @property
@@ -45,7 +45,7 @@ def open_image(file: str, *, is_check: bool = False) -> "Image":
             if image.mode.startswith(("I", "F")):
                 raise ValueError("it has more than 8 bits a channel, which would be clipped to white")
             return image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
         raise UserError(f"{file} cannot be read: {error}") from error
 
 

@@ -14,13 +14,18 @@ from tood_bench.errors import UserError, some
 from tood_bench.outputs import Integers
 from tood_bench.seeds import random_stream
 
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = (
+    *(".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+    # Pillow may lack a decoder for some of these. They are then named as unreadable, and not left out in silence.
+    *(".avif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jxl", ".pbm", ".pnm"),
+)
 LARGEST_LIST_BYTES = 2**30
 LONGEST_LINE = 4096
 FINGERPRINTED_IMAGES = 200
 
-_SEPARATORS = " \t,;|\xa0"
+_SEPARATORS = " \t,;|\xa0\ufeff"
 _LABELLED = re.compile(rf'(.*[^{_SEPARATORS}])[{_SEPARATORS}]+"?(-?\d{{1,9}})(?:\.0+)?"?')
+_HEADER = re.compile(rf'(?i)(image|img|file|path|name|label|class|target|id|[s_"{_SEPARATORS}])+')
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,8 @@ class Listing:
 
     def joined(self, other: "Listing") -> "Listing":
         paths = [*self.paths, *(other.paths if other.folder == self.folder else _relative(other, self.folder))]
+        if not self.paths or not other.paths:  # One list is missing, and stands in with its size alone.
+            paths = []
         official = self.official and other.official and self.official + other.official
         labels = np.concatenate([self.labels, other.labels])
         return Listing(self.name, self.folder, paths, labels, self.listed + other.listed, official)
@@ -86,23 +93,30 @@ def read_list(name: str, file: Path, folder: Path, *, is_ood: bool, official: in
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     line_of: dict[str, int] = {}
+    paths: list[str] = []
     labels = []
     for number, written in enumerate(text.split("\n"), start=1):
         line = written.strip(_SEPARATORS)
-        if not line or line[0] == "#":
+        if not line or (not labels and _HEADER.fullmatch(line)):
             continue
         if len(line) > LONGEST_LINE or "\0" in line:
-            raise UserError(f"{file}, line {number}, is not text of at most {LONGEST_LINE:,} characters.")
+            raise UserError(f"{file}, line {number}, is not UTF-8 text of at most {LONGEST_LINE:,} characters.")
         match = _LABELLED.fullmatch(line)
-        if not is_ood and (match is None or match[2][0] == "-"):
-            raise UserError(f'{file}, line {number}: "{line[:80]}" is not an image followed by its class number.')
         path = (match[1] if match else line).strip('"').removeprefix("./")
-        if line_of.setdefault(path, number) != number:
-            raise UserError(f"{file}, line {number}: {path} is already on line {line_of[path]}.")
+        # Only the disk can tell a comment from a name with #, and a title or a third column from a name with no suffix.
+        if line[0] == "#" and not _is_file(folder, path):
+            continue
+        is_labelled = match is not None and match[2][0] != "-"
+        if not (is_ood or is_labelled) or not (path.lower().endswith(IMAGE_SUFFIXES) or _is_file(folder, path)):
+            wanted = "an image's path" if is_ood else "an image followed by its class number"
+            raise UserError(f'{file}, line {number}: "{line[:80]}" is not {wanted}.')
+        if (first := line_of.setdefault(os.path.normpath(path), number)) != number:
+            raise UserError(f"{file}, line {number}: {path} is already on line {first}.")
+        paths.append(path)
         labels.append(int(match[2]) if match and not is_ood else -1)
     if not labels:
         raise UserError(f"{file} lists no images.")
-    return Listing(name, folder, list(line_of), np.array(labels), len(labels), official)
+    return Listing(name, folder, paths, np.array(labels), len(labels), official)
 
 
 def class_names(folder: Path) -> list[str]:
@@ -137,6 +151,10 @@ def _images_below(folder: Path, above: frozenset[Path]) -> list[str]:
             elif entry.name.lower().endswith(IMAGE_SUFFIXES):
                 found.append(entry.name)
     return found
+
+
+def _is_file(folder: Path, path: str) -> bool:
+    return os.path.isfile(folder / path)  # noqa: PTH113 - Path.is_file raises on a name that is too long
 
 
 def _is_litter(name: str) -> bool:

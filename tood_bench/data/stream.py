@@ -44,6 +44,8 @@ def _order(settings: DatasetSettings, classes: int, seed: int) -> tuple[int, ...
         if sorted(order) != list(range(classes)):
             raise UserError(f"class_order must name each label from 0 to {classes - 1} once.")
         return tuple(order)
+    if order != "shuffled" and order >= 2**32:
+        raise UserError(f"class_order cannot be {order}: a number to shuffle by is below {2**32}.")
     # NumPy's legacy generator, so that 1993 gives the order that iCaRL's successors use.
     return tuple(np.random.RandomState(seed if order == "shuffled" else order).permutation(classes).tolist())
 
