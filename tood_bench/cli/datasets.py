@@ -1,0 +1,93 @@
+"""`tood-bench data download` and `tood-bench data verify`."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+from rich.progress import Progress
+
+from tood_bench.cli.progress import SECONDS_BETWEEN_LOG_LINES, add_bar, bars
+from tood_bench.cli.terminal import count, print_table, say
+from tood_bench.data.archives import archive_of
+from tood_bench.data.benchmarks import OPENOOD, Benchmark, benchmark_name
+from tood_bench.data.dataset import download_command
+from tood_bench.data.download import Downloader, missing_imagenet
+from tood_bench.data.inventory import Stock, verify
+from tood_bench.data.transfer import Meter
+from tood_bench.errors import UserError, suggestion
+
+_COUNTS = ["listed", "official", "missing", "damaged"]
+
+
+def download_benchmark(name: str, root: Path, mirror: str | None) -> None:
+    benchmark = _benchmark(name)
+    if mirror is not None and not mirror.lower().startswith(("http://", "https://")):
+        raise UserError(f"--mirror takes an http:// or https:// address. Archives that you have go into {root}.")
+    with bars() as progress:
+        note = partial(progress.console.print, soft_wrap=True)
+        Downloader(root.absolute(), mirror, partial(_meter, progress), note).complete(benchmark)
+    say(f"{root} has every image that the lists of {benchmark.name} name.")
+
+
+def verify_benchmark(name: str, root: Path) -> None:
+    benchmark = _benchmark(name)
+    with bars() as progress:
+        stocks = verify(benchmark, root.absolute(), lambda name, size: add_bar(progress, f"Decoding {name}", size))
+    # On standard output and in full: an error's message is cut to a screen.
+    for stock in stocks:
+        for problem in stock.problems():
+            print(problem)
+    print_table(["set", *_COUNTS, "state"], map(_row, stocks), right=_COUNTS)
+    if faulty := [stock for stock in stocks if stock.problems()]:
+        verdict = f"{benchmark.name} in {root} has faults in {count(len(faulty), 'set')} of {len(stocks)}."
+        raise UserError("\n".join([verdict, *_advice(benchmark, root, faulty)]))
+    say(f"{benchmark.name} in {root} is complete, and every image decodes.")
+
+
+def _benchmark(written: str) -> Benchmark:
+    if (name := benchmark_name(written)) == "digits":
+        raise UserError("digits comes with the package, and needs no data root.")
+    if name not in OPENOOD:
+        raise UserError(f'"{written}" is not a benchmark. {suggestion(written, OPENOOD)}')
+    return OPENOOD[name]
+
+
+def _meter(progress: Progress, label: str) -> Meter:
+    """A bar on a terminal, and a line a minute in a log."""
+    task, logged = progress.add_task(label, total=None, stage=""), time.monotonic()
+    if progress.disable:
+        say(label)
+
+    def show(done: int, total: int | None) -> None:
+        nonlocal logged
+        progress.update(task, completed=done, total=total)
+        if progress.disable and time.monotonic() - logged > SECONDS_BETWEEN_LOG_LINES:
+            logged = time.monotonic()
+            say(f"{label}: {done / total:.0%}" if total else f"{label}: {done / 1e6:,.0f} MB")
+
+    return show
+
+
+def _row(stock: Stock) -> list[str]:
+    official = f"{stock.official:,}" if stock.official else "-"
+    if stock.listing is None:
+        return [stock.name, "-", official, "-", "-", "bad list" if stock.file.is_file() else "no list"]
+    length = "short" if len(stock.listing) < (stock.official or 0) else "long"
+    faults = {"bad list": stock.fault, length: stock.wrong_length, "missing": stock.missing, "damaged": stock.damaged}
+    state = ", ".join(word for word, found in faults.items() if found) or "ok"
+    return [
+        stock.name,
+        f"{len(stock.listing):,}",
+        official,
+        f"{len(stock.missing):,}",
+        f"{len(stock.damaged):,}",
+        state,
+    ]
+
+
+def _advice(benchmark: Benchmark, root: Path, faulty: list[Stock]) -> list[str]:
+    lines = [f"To get what is missing: {download_command(benchmark.name, root)}"]
+    if any(each.damaged or each.wrong_length or (each.fault and each.file.is_file()) for each in faulty):
+        lines.append("It overwrites nothing, so first delete the images and lists that it should replace.")
+    unsupplied = [each for each in faulty if each.missing and not archive_of(benchmark, each.name)]
+    return [*lines, *(missing_imagenet(root, len(each.missing)) for each in unsupplied)]
