@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from tood_bench.report import continual
+from tood_bench.report import continual, regression
 from tood_bench.report.blocks import Chapter, Section
 from tood_bench.report.folder import replace_report
 from tood_bench.report.formats.terminal import as_terminal
@@ -13,7 +13,7 @@ from tood_bench.report.selection import selected_entries
 from tood_bench.report.tables.provenance import left_out
 from tood_bench.store import Result, Selection, Store
 
-KINDS = (continual,)
+KINDS = (continual, regression)
 """Each module offers `chapters(results)` and `main_tables(results)`, and passes over results of other kinds."""
 
 

@@ -12,9 +12,10 @@ from tood_bench.runner.assignments import Assignment, Event, Listener
 from tood_bench.runner.continual import run_continual
 from tood_bench.runner.failures import explain
 from tood_bench.runner.hardware import choose_device
+from tood_bench.runner.regression import run_regression
 from tood_bench.store.inbox import Inbox
 
-RUNNERS = {"continual": run_continual}
+RUNNERS = {"continual": run_continual, "regression": run_regression}
 
 
 def work(assignment: Assignment, device_name: str, listen: Listener) -> None:

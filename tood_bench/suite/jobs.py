@@ -21,7 +21,7 @@ class Job:
     task_images: list[int]
     """About how many images each task trains on, repeats included."""
     recipe: Any = field(repr=False)
-    """All that a worker needs to do it: a `Recipe` for a continual run."""
+    """All that a worker needs to do it: a `Recipe` for a continual run, or a `RegressionRecipe`."""
 
     @property
     def label(self) -> str:

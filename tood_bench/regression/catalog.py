@@ -1,0 +1,34 @@
+"""The names of the regression methods and of their calibrators."""
+
+from tood_bench.calibrators import CALIBRATORS
+from tood_bench.registry import Builtin, Registry
+from tood_bench.regression import settings
+
+VERSION = "1"
+"""Of the splits and the training loop. Raise it whenever they change a result."""
+
+REGRESSORS = Registry(
+    kind="regressor",
+    base="tood_bench.regression.base:Regressor",
+    builtins={
+        "deep_ensemble": Builtin("tood_bench.regression.ensembles:DeepEnsemble", settings.EnsembleSettings),
+        "heteroscedastic_ensemble": Builtin(
+            "tood_bench.regression.ensembles:HeteroscedasticEnsemble", settings.EnsembleSettings
+        ),
+        "mc_dropout": Builtin("tood_bench.regression.dropout:McDropout", settings.DropoutSettings),
+        "swag": Builtin("tood_bench.regression.swag:Swag", settings.SwagSettings),
+        "bayesian_network": Builtin("tood_bench.regression.bayesian:BayesianNetwork", settings.BayesianSettings),
+    },
+    aliases={"bnn": "bayesian_network", "heteroscedastic": "heteroscedastic_ensemble"},
+)
+
+DETECTORS = Registry(
+    kind="detector",
+    base="tood_bench.regression.detectors:Detector",
+    builtins={
+        "uncertainty": Builtin("tood_bench.regression.detectors:Uncertainty"),
+        "mahalanobis": Builtin("tood_bench.regression.detectors:Mahalanobis"),
+        # The store keeps one current version under a calibrator's name, and both kinds of suite run this code.
+        "kde": Builtin("tood_bench.regression.detectors:Density", version=CALIBRATORS.builtins["kde"].version),
+    },
+)
