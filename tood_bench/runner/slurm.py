@@ -1,21 +1,28 @@
 """Submits assignments as a Slurm job array, and knows which are still in the queue."""
 
+import io
+import os
 import pickle
 import re
 import shutil
 import subprocess
-import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tood_bench.errors import UserError
 from tood_bench.files import write_atomically
-from tood_bench.runner.assignments import Assignment, Event
-from tood_bench.suite.loading import find_modules_in
 
+if TYPE_CHECKING:
+    from submitit import SlurmExecutor
+
+    from tood_bench.runner.assignments import Assignment
+
+JOB_NAME = "tood-bench"
+LARGEST_ARRAY = 1000
+"""What Slurm allows by default."""
 MOST_TIMEOUTS = 100
 WARNING_SECONDS = 30
 """How long before its time limit a job is told to requeue itself."""
@@ -66,73 +73,87 @@ def submitted_runs(results: Path) -> dict[str, str]:
     return {path.stem: path.read_text() for path in (results / "slurm").glob("*.job")}
 
 
+def sees_queue() -> bool:
+    return shutil.which("squeue") is not None
+
+
+def job_log(results: Path, job: str) -> Path:
+    return results / "slurm" / f"{job}_0_log.out"
+
+
 def queued_runs(results: Path) -> dict[str, str]:
     """The state of each run that waits or runs on Slurm. It asks `squeue`, since `sacct` needs accounting."""
     submitted = submitted_runs(results)
-    if not submitted or not shutil.which("squeue"):
+    if not submitted or not sees_queue():
         return {}
-    command = ["squeue", "--noheader", "--array", "--format=%i|%T|%Z"]
-    answer = subprocess.run(command, capture_output=True, text=True, check=False)
+    command = ["squeue", "--all", "--noheader", "--array", f"--name={JOB_NAME}", "--format=%i|%T|%Z"]
+    # A user's own defaults for squeue could hide a job, which would then be submitted again.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
+    answer = subprocess.run(command, capture_output=True, text=True, env=plain, check=False)
     if answer.returncode:
         raise UserError(f"Slurm does not say which runs are still queued: {answer.stderr.strip()}")
-    jobs = (line.split("|", 2) for line in answer.stdout.splitlines())
+    jobs, here = (line.split("|", 2) for line in answer.stdout.splitlines()), results.resolve()
     # A copy of this folder has the same job numbers, but those jobs do not write to it.
-    states = {job: state.lower() for job, state, folder in jobs if Path(folder) == results.resolve()}
+    states = {job: state.lower() for job, state, folder in jobs if Path(folder) == here}
     return {run: f"{states[job]} as job {job}" for run, job in submitted.items() if job in states}
 
 
-def submit(assignments: Sequence[Assignment], modules: Path, device: str, resources: Resources) -> str:
-    """Give the array's job number."""
-    import submitit
+def submit(assignments: Sequence["Assignment"], modules: Path, device: str, resources: Resources) -> str:
+    """Give the array's job number, or several if one array cannot hold the runs."""
     from submitit.core.utils import FailedJobError
 
-    results = assignments[0].folder.results.resolve()
-    executor = submitit.SlurmExecutor(results / "slurm", max_num_timeout=MOST_TIMEOUTS)
+    from tood_bench.runner.slurm_task import SlurmTask
+
+    results, arrays = assignments[0].folder.results.resolve(), []
+    if "," in device:
+        raise UserError("With --slurm each run has its own job, so --device takes one device. Use --jobs for several.")
+    if {"%", "\\"} & set(str(results)):
+        raise UserError(f"Slurm reads % and \\ in a path as patterns. Choose other --results than {results}.")
+    executor = _executor(results, resources)
+    moved = [replace(each, folder=replace(each.folder, results=results)) for each in assignments]
+    tasks = [SlurmTask(each.folder, pickle.dumps(each), device, resources.cpus, modules, Path.cwd()) for each in moved]
+    for first in range(0, len(tasks), LARGEST_ARRAY):
+        array = tasks[first : first + LARGEST_ARRAY]
+        try:
+            with _outside_any_job(), redirect_stderr(io.StringIO()):  # submitit prints what it also raises.
+                jobs = executor.submit_array(array)
+        except FailedJobError as error:
+            taken = f" The first {first:,} runs were submitted." if first else ""
+            raise UserError(f"Slurm refused the jobs.{taken}\n{error}") from error
+        for task, job in zip(array, jobs, strict=True):
+            write_atomically(task.folder.submission, job.job_id.encode())
+        arrays.append(jobs[0].job_id.partition("_")[0])
+    return ", ".join(arrays)
+
+
+def _executor(results: Path, resources: Resources) -> "SlurmExecutor":
+    from submitit import SlurmExecutor
+
+    executor = SlurmExecutor(results / "slurm", max_num_timeout=MOST_TIMEOUTS)
     executor.update_parameters(
-        job_name="tood-bench",
+        job_name=JOB_NAME,
         partition=resources.partition,
         account=resources.account,
         gres=f"gpu:{resources.gpus}" if resources.gpus else None,
         cpus_per_task=resources.cpus,
         time=resources.minutes,
         mem=resources.memory,
-        array_parallelism=resources.at_once or len(assignments),
+        array_parallelism=resources.at_once or LARGEST_ARRAY,
         signal_delay_s=WARNING_SECONDS,
         stderr_to_stdout=True,
+        wckey=None,  # submitit's own key is refused by clusters that enforce theirs.
+        srun_args=[f"--cpus-per-task={resources.cpus}"],  # Slurm 22.05's srun does not inherit it.
         additional_parameters={"requeue": True, "chdir": str(results)},
     )
-    moved = [replace(each, folder=replace(each.folder, results=results)) for each in assignments]
-    tasks = [_Task(pickle.dumps(each), device, (modules, Path.cwd())) for each in moved]
+    return executor
+
+
+@contextmanager
+def _outside_any_job() -> Iterator[None]:
+    """Submitted from an interactive job, the new ones would inherit its cores and memory, and fail to start."""
+    names = [name for name in os.environ if name.startswith("SLURM_") and not name.startswith("SLURM_CONF")]
+    hidden = {name: os.environ.pop(name) for name in names} if "SLURM_JOB_ID" in os.environ else {}
     try:
-        jobs = executor.submit_array(tasks)
-    except FailedJobError as error:
-        reasons = [line for line in f"{error}\n{error.__cause__}".splitlines() if line.startswith("sbatch:")]
-        raise UserError("\n".join(["Slurm refused the jobs.", *dict.fromkeys(reasons)])) from error
-    for assignment, job in zip(moved, jobs, strict=True):
-        write_atomically(assignment.folder.submission, job.job_id.encode())
-    return jobs[0].job_id.partition("_")[0]
-
-
-@dataclass(frozen=True)
-class _Task:
-    assignment: bytes
-    """Unpickled only once users' modules can be found."""
-    device: str
-    module_folders: tuple[Path, ...]
-
-    def __call__(self) -> None:
-        from tood_bench.runner.worker import work
-
-        find_modules_in(*self.module_folders)
-        work(pickle.loads(self.assignment), self.device, _log)
-
-    def checkpoint(self) -> Any:
-        """submitit requeues what this gives. All state is in the run's checkpoints, so that is the same task."""
-        from submitit.helpers import DelayedSubmission
-
-        return DelayedSubmission(self)
-
-
-def _log(event: Event) -> None:
-    if event.stage or event.note:
-        print(event.note or event.stage, file=sys.stderr, flush=True)
+        yield
+    finally:
+        os.environ.update(hidden)

@@ -16,7 +16,7 @@ from tood_bench.store import models, schema
 from tood_bench.store.inbox import Inbox, read_records
 from tood_bench.store.reading import read_entries, read_results
 from tood_bench.store.results import Entry, Result, Selection
-from tood_bench.store.writing import write_records, write_versions
+from tood_bench.store.writing import has_owners, write_records, write_versions
 
 DATABASE_FILE = "results.db"
 _PATIENCE_SECONDS = 120
@@ -30,7 +30,7 @@ class Store:
         if url is None:
             results.mkdir(parents=True, exist_ok=True)
         self._engine = _engine(url or URL.create("sqlite", database=str(results / DATABASE_FILE)))
-        self.name = str(self._engine.url) if url else str(results / DATABASE_FILE)
+        self.name = _without_secrets(self._engine.url) if url else str(results / DATABASE_FILE)
         with self.reading() as session:
             is_current = schema.is_current(session.connection())
         if not is_current:
@@ -54,13 +54,16 @@ class Store:
             write_versions(session, versions or {})
 
     def collect(self) -> None:
-        """Move what workers have posted into the database."""
+        """Move what workers have posted into the database. What was planned in another one is left for that."""
         for path in self.inbox.waiting():
             with self.writing() as session:
                 try:
-                    write_records(session, read_records(path))
+                    posted = list(read_records(path))
                 except FileNotFoundError:  # Another command has collected it.
                     continue
+                if not has_owners(session, posted):
+                    continue
+                write_records(session, posted)
             path.unlink(missing_ok=True)
 
     def entries(self, selection: Selection | None = None) -> list[Entry]:
@@ -118,6 +121,10 @@ class Store:
         return f"The database {self.name} cannot be used: {reason}"
 
 
+def _without_secrets(address: URL) -> str:
+    return str(address.difference_update_query([key for key in address.query if "password" in key.lower()]))
+
+
 def _engine(url: str | URL) -> Engine:
     try:
         address = make_url(url)
@@ -125,6 +132,8 @@ def _engine(url: str | URL) -> Engine:
         raise UserError("The database address should look like postgresql://user@host/name.") from None
     if address.get_backend_name() == "sqlite":
         return create_engine(address, poolclass=NullPool, connect_args={"timeout": _PATIENCE_SECONDS})
+    if "@" in f"{address.host}{address.database}":  # The rest of the password would be shown as the host.
+        raise UserError("In the database address, write an @ within the password as %40.")
     if address.get_backend_name() not in ("postgresql", "postgres"):
         raise UserError(f"Results go into SQLite or PostgreSQL, not {address.get_backend_name()}.")
     try:

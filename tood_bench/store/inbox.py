@@ -44,4 +44,5 @@ class Inbox:
         write_atomically(self.folder / name, "".join(map(as_line, records)).encode())
 
     def waiting(self) -> list[Path]:
-        return sorted(self.folder.glob("*.jsonl"))
+        # Copying a folder through macOS leaves a hidden ._ file beside each one.
+        return sorted(self.folder.glob("[!.]*.jsonl"))

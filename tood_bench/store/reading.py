@@ -73,6 +73,8 @@ def read_results(session: Session, entries: Iterable[Entry]) -> Iterator[Result]
             evaluation_facts=shared[entry.evaluation.id],
             score_facts=_facts(session, models.ScoreStepRow, score_id=entry.score.id),
         )
+        if len(measurements.score_facts) < entry.run.tasks or len(measurements.evaluation_facts) < entry.run.tasks:
+            continue  # It has been retrained since the entry was read.
         yield Result(**{field.name: getattr(entry, field.name) for field in fields(Entry)}, measurements=measurements)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from tood_bench.errors import UserError, suggestion
 from tood_bench.records import Evaluation, Progress, Run, Score
 from tood_bench.scoring.summary import Measurements
 from tood_bench.settings import plain
@@ -32,6 +33,11 @@ class Entry:
     def settings(self) -> dict[str, Any]:
         """Results are pooled over seeds only where dataset, learner, calibrator and all of these agree."""
         return {**self.run.settings, **self.evaluation.settings, **self.score.settings}
+
+    @property
+    def versions(self) -> set[tuple[str, str]]:
+        """Each method that it comes from, with its version."""
+        return {*self.run.methods.items(), (f"calibrator:{self.score.calibrator}", self.score.version)}
 
     @property
     def caveats(self) -> list[str]:
@@ -67,6 +73,21 @@ class Selection:
             (self.learners, [entry.run.learner]),
         ]
         return all(not wanted or set(map(plain, wanted)) & set(map(plain, names)) for wanted, names in pairs)
+
+    def checked(self, entries: Sequence[Entry], place: str) -> list[Entry]:
+        """The selected entries. A name that matches none is an error, or a misspelling would hide results."""
+        known = {
+            "suite": {suite for entry in entries for suite in entry.suites},
+            "dataset": {entry.run.dataset for entry in entries},
+            "learner": {entry.run.learner for entry in entries},
+        }
+        for (kind, names), wanted in zip(known.items(), (self.suites, self.datasets, self.learners), strict=True):
+            if unknown := [name for name in wanted if plain(name) not in map(plain, names)]:
+                raise UserError(f'{place} has no {kind} "{unknown[0]}". {suggestion(unknown[0], names)}')
+        selected = [entry for entry in entries if entry in self]
+        if entries and not selected:
+            raise UserError(f"No run in {place} matches all of the filters.")
+        return selected
 
 
 def distinguish(settings: Sequence[Mapping[str, Any]]) -> list[str]:

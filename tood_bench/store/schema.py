@@ -13,9 +13,12 @@ if TYPE_CHECKING:
 LATEST_REVISION = "0001"
 """Known here, so that opening a current database need not import Alembic."""
 
+_OURS = {"alembic_version", "runs", "cells"}
+"""Other programs use Alembic too, so its table alone proves nothing."""
+
 
 def is_current(connection: Connection) -> bool:
-    if not inspect(connection).has_table("alembic_version"):
+    if not _OURS.issubset(inspect(connection).get_table_names()):
         return False
     return connection.scalar(text("SELECT version_num FROM alembic_version")) == LATEST_REVISION
 
@@ -33,7 +36,7 @@ def upgrade(connection: Connection, name: str) -> None:
     from alembic.util import CommandError
 
     tables = inspect(connection).get_table_names()
-    if tables and "alembic_version" not in tables:
+    if tables and not _OURS.issubset(tables):
         raise UserError(f"{name} holds another program's tables. Choose another place for the results.")
     try:
         command.upgrade(alembic_config(connection), "head")

@@ -27,8 +27,9 @@ class Contents:
 
 def export_records(store: Store, selection: Selection, file: TextIO) -> None:
     """Everything stored of the selected results, in any state. Equal stores give equal bytes."""
-    entries = store.entries(selection)
-    _check_matched(store, selection, entries)
+    entries = selection.checked(store.entries(), store.name)
+    if not entries:
+        raise UserError(f"There are no results in {store.name} yet. Make some with: tood-bench run demo")
     contents = read_contents(store, entries, selection.suites)
     lines = [as_line(record) for history in contents.histories for record in history]
     checksum = _checksum(line.encode() for line in lines)
@@ -90,16 +91,6 @@ def _is_wanted(record: records.Record, owners: set[str], suites: Sequence[str]) 
         case records.ScoreStep() | records.Membership() | records.Failure():
             return record.score_id is None or record.score_id in owners
     return True
-
-
-def _check_matched(store: Store, selection: Selection, entries: Sequence[Entry]) -> None:
-    """A misspelt filter must not pass for a complete export."""
-    present = {plain(name) for entry in entries for name in (*entry.suites, entry.run.dataset, entry.run.learner)}
-    for name in (*selection.suites, *selection.datasets, *selection.learners):
-        if plain(name) not in present:
-            raise UserError(f'No selected result in {store.name} is of "{name}". `tood-bench status` lists the runs.')
-    if not entries:
-        raise UserError(f"There are no results in {store.name} yet. Make some with: tood-bench run demo")
 
 
 def _checksum(lines: Iterable[bytes]) -> str:

@@ -37,6 +37,14 @@ def write_records(session: Session, batch: Iterable[records.Record]) -> None:
             _write_cells(session, record)
 
 
+def has_owners(session: Session, batch: Sequence[records.Record]) -> bool:
+    """Whether every run, evaluation and score that the records refer to is stored, or is among them."""
+    given = {getattr(record, "id", None) for record in batch}
+    tables = {"run_id": models.RunRow, "evaluation_id": models.EvaluationRow, "score_id": models.ScoreRow}
+    owners = {(table, getattr(record, key, None)) for record in batch for key, table in tables.items()}
+    return all(owner is None or owner in given or session.get(table, owner) for table, owner in owners)
+
+
 def write_versions(session: Session, versions: dict[str, str]) -> None:
     for name, version in versions.items():
         session.merge(models.MethodRow(name=name, version=version))

@@ -1,0 +1,59 @@
+"""`tood-bench status`."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from tood_bench.cli.terminal import console, count, duration, say
+from tood_bench.records import Run
+from tood_bench.runner.overview import STATES, Activity, Standing, by_run, standing
+from tood_bench.store import Selection, Store, distinguish
+
+HEADER = ("run", "dataset", "learner", "seed", "state", "tasks", "results", "device", "precision", "time", "note")
+
+
+def show_status(results: Path, db: str | None, selection: Selection) -> None:
+    activity = Activity.of(results)
+    store = Store.existing(results, db)
+    entries = store.entries() if store else []
+    if store is None or not entries:
+        say(f"There are no runs in {store.name if store else results} yet. Start with: tood-bench run demo")
+        return
+    standings = [standing(of_run, activity) for of_run in by_run(selection.checked(entries, store.name))]
+    labels = learner_labels([each.run for each in standings])
+    _print_lines([HEADER, *(_row(each, labels[each.run.id]) for each in standings)])
+
+    states = Counter(each.state for each in standings)
+    tally = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
+    console().print(f"{count(len(standings), 'run')}: {tally}.")
+    if activity.blind and states["submitted"]:
+        say(activity.blind)
+    if states["unfinished"] or states["failed"] or (states["not started"] and not activity.locked):
+        say("To go on with a run that has stopped, run its suite again.")
+
+
+def learner_labels(runs: Sequence[Run]) -> dict[str, str]:
+    """By run id, the learner with the settings that tell the run from others of its dataset and learner."""
+    groups: dict[tuple[str, str], list[Run]] = {}
+    for run in runs:
+        groups.setdefault((run.dataset, run.learner), []).append(run)
+    return {
+        run.id: f"{run.learner} {variant}".strip()
+        for group in groups.values()
+        for run, variant in zip(group, distinguish([run.settings for run in group]), strict=True)
+    }
+
+
+def _row(each: Standing, learner: str) -> list[str]:
+    run, progress = each.run, each.progress
+    tasks = progress.trained_tasks if progress else run.tasks if each.finished else 0
+    trained_on = [progress.device, progress.precision, duration(progress.train_seconds)] if progress else ["-"] * 3
+    counts = [f"{tasks}/{run.tasks}", f"{each.finished}/{each.results}"]
+    return [run.id, run.dataset, learner, str(run.seed), each.state, *counts, *trained_on, each.note]
+
+
+def _print_lines(rows: Sequence[Sequence[str]]) -> None:
+    """Padded by hand: a table would fold ids and reasons over several lines, and takes seconds for a thousand runs."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

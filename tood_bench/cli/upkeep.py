@@ -1,0 +1,74 @@
+"""`tood-bench merge` and `tood-bench clean`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tood_bench.cli.status import learner_labels
+from tood_bench.cli.terminal import count, print_table, say
+from tood_bench.errors import some
+from tood_bench.runner.cleaning import clean
+from tood_bench.runner.merging import copy_checkpoints, merge_records
+from tood_bench.store import Selection, Store
+from tood_bench.store.merging import Merged
+
+
+def merge_results(sources: Sequence[Path], results: Path, db: str | None) -> None:
+    joined = merge_records(sources, results, db)
+    for source, merged in zip(sources, joined.merged, strict=True):
+        _describe(source, merged)
+    copied = copy_checkpoints(sources, joined)
+    if copied.checkpoints:
+        say(f"Copied {count(copied.checkpoints, 'checkpoint')} into {results}.")
+    if copied.busy_runs:
+        say(f"In use or queued: {count(copied.busy_runs, 'run')}. Merge again later to copy the checkpoints.")
+    if copied.bare_runs:
+        say(f"Without checkpoints here: {count(copied.bare_runs, 'run')}. A new calibrator would retrain them.")
+
+
+def _describe(source: Path, merged: Merged) -> None:
+    news = f"{count(merged.new_runs, 'run')} and {count(merged.new_results, 'finished result')}"
+    say(f"{source} has {count(merged.runs, 'run')}. New here: {news}.")
+    for conflict in merged.conflicts:
+        run = conflict.run
+        outcome = (
+            "Its finished training replaces the unfinished one here."
+            if conflict.took_theirs
+            else f"The training here is kept, and the other's later rows remain only in {source}."
+        )
+        say(
+            f"Conflict: {run.dataset} {run.learner} seed {run.seed} ({run.id}) has other weights in {source} "
+            f"from checkpoint {conflict.checkpoint} on. {outcome}"
+        )
+    for each in merged.rivalries:
+        guess = " It was trained with last, or was here first. Running a suite makes its own version current."
+        say(
+            f"{each.method} has two versions, and the results of {each.outdated} are kept as outdated. "
+            f"{each.current} is current.{guess * each.is_guess}"
+        )
+
+
+def clean_results(store: Store, selection: Selection, unfinished: bool, dry_run: bool) -> None:
+    cleaning = clean(store, selection, unfinished=unfinished, dry_run=dry_run)
+    if freed := cleaning.freed:
+        labels = learner_labels([each.run for each in freed])
+        retrained = {True: "for a new calibrator or OOD set", False: "to finish"}
+        rows = [
+            [run.id, run.dataset, labels[run.id], run.seed, _size(each.bytes), retrained[each.is_finished]]
+            for each in freed
+            for run in [each.run]
+        ]
+        print_table(["run", "dataset", "learner", "seed", "size", "needs retraining"], rows, right=["seed", "size"])
+        total = f"{_size(sum(each.bytes for each in freed))} of {count(len(freed), 'run')}"
+        say(f"{'Would free' if dry_run else 'Freed'} {total}. The results stay, until retraining gives other weights.")
+    else:
+        say("There is nothing to free.")
+    if cleaning.busy:
+        say(f"Kept, as in use or queued: {some([run.id for run in cleaning.busy])}.")
+    if cleaning.unfinished:
+        say(f"Kept, as unfinished: {some([run.id for run in cleaning.unfinished])}. --unfinished frees those too.")
+    if cleaning.strangers:
+        say(f"Kept, as unknown to {store.name}: {some(cleaning.strangers)} in {store.folder / 'runs'}.")
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.1f} MB"
