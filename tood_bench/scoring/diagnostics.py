@@ -61,9 +61,11 @@ class _ClassMeans:
         self.bounds = np.searchsorted(memory.task_of_class[classes], np.arange(memory.tasks + 1))
 
         # An image lies nearer to a mean that it is part of, so its own class's mean leaves it out.
+        # That leaves the only image of a class with the other means of its task.
         squared = self._squared(features)
         sizes = np.bincount(memory.labels)[memory.labels]
-        squared[np.argsort(classes)[memory.labels], np.arange(len(sizes))] *= (sizes / np.maximum(sizes - 1, 1)) ** 2
+        own = np.argsort(classes)[memory.labels], np.arange(len(sizes))
+        squared[own] = np.where(sizes > 1, squared[own] * (sizes / np.maximum(sizes - 1, 1)) ** 2, np.inf)
         distances, tasks = self._nearest_of_each_task(squared), memory.task_of_class[memory.labels]
         statistics = [median_and_mad(distances[task, tasks == task]) for task in range(memory.tasks)]
         self.medians, self.mads = np.array(statistics).T[:, :, None]
