@@ -98,7 +98,8 @@ class Made:
     def _facts(self, t):
         means = self._means(t, 0)
         accuracy = 100 * ndtr(means - 5)
-        facts = {"accuracy": accuracy.tolist(), "test_images": [500] * (t + 1), "memory_images": 200}
+        remembered = min((CALIBRATION | self.calibration)["memory"], 500)
+        facts = {"accuracy": accuracy.tolist(), "test_images": [500] * (t + 1), "memory_images": remembered}
         facts["energy"] = self._spreads(means)
         if t == self.tasks - 1:
             facts["energy_histograms"] = self._histograms(means)

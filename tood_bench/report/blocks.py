@@ -1,5 +1,6 @@
 """What a report is made of. Blocks hold plain text and numbers; `formats` escapes and draws them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Better = Literal["higher", "lower"]
+
+NOT_COMPARABLE = "Not comparable with the paper"
+"""The opening of the notes that give a reason why. A printed table joins those that mark the same numbers."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def usual_seeds(seeds: Iterable[tuple[int, ...]]) -> tuple[int, ...]:
 
 def best_in_bold(numbers: Sequence[Number | None], better: Better | None) -> list[Number | None]:
     """Numbers that print the same are bold together. Where all print the same, none is."""
-    printed = {float(number.text) for number in numbers if number}
+    printed = {float(number.text) for number in numbers if number and not math.isnan(number.value)}
     if better is None or len(printed) < 2:
         return list(numbers)
     best = max(printed) if better == "higher" else min(printed)
@@ -114,12 +118,16 @@ class Section:
     """Empty tables and figures are left out, as is a section that has nothing else."""
 
     @property
+    def filled(self) -> list[Table | Figure]:
+        return [block for block in self.blocks if (block.rows if isinstance(block, Table) else block.panels)]
+
+    @property
     def tables(self) -> list[Table]:
-        return [block for block in self.blocks if isinstance(block, Table) and block.rows]
+        return [block for block in self.filled if isinstance(block, Table)]
 
     @property
     def figures(self) -> list[Figure]:
-        return [block for block in self.blocks if isinstance(block, Figure) and block.panels]
+        return [block for block in self.filled if isinstance(block, Figure)]
 
 
 @dataclass(frozen=True)

@@ -29,30 +29,33 @@ def _sections(study: Study) -> list[Section]:
     rows = study.rows
     return [
         Section("Main result", [tables.headline(study), *(figures.first_task_drift(study, row) for row in rows)]),
-        Section("Gain over Energy", [tables.gains(study), tables.ranking(study), figures.gains(study)]),
+        Section("Gain over Energy", [tables.gains(study), figures.gains(study)]),
+        Section("Ranking", [tables.ranking(study)]),
         Section("Beside the paper", [tables.beside_published(study)]),
-        Section("Ablations", [tables.ablations(study), *figures.sweeps(study)]),
+        Section("Ablations", [*figures.sweeps(study), tables.ablations(study)]),
         Section("Each OOD set", [tables.auroc_by_set(study), tables.fpr95_by_set(study), tables.aupr(study)]),
         Section(
             "Over the stream",
-            [
-                tables.final_auroc(study),
-                tables.forgetting(study),
-                figures.auroc_over_stream(study),
-                *(figures.heat_map(study, row) for row in rows),
-            ],
+            [tables.final_auroc(study), figures.auroc_over_stream(study), tables.forgetting(study)],
         ),
+        Section("Each task at each checkpoint", [figures.heat_map(study, row) for row in rows]),
         Section("Every task's drift", [figures.every_task_drift(study, row) for row in rows]),
         Section("Score distributions", [figures.distributions(study, row) for row in rows]),
         Section("Feature space", [figures.cka(study), figures.crowding(study), figures.feature_analogue(study)]),
-        Section("Thresholds", [tables.acceptance(study), figures.acceptance(study)]),
+        Section("Thresholds", [figures.acceptance(study), tables.acceptance(study)]),
         Section(
             "Selective prediction",
-            [tables.selective(study), figures.risk_coverage(study), figures.risk_coverage_with_ood(study)],
+            [
+                figures.risk_coverage(study),
+                figures.risk_coverage_with_ood(study),
+                figures.aurc_over_stream(study),
+                tables.selective(study),
+                tables.selective_over_stream(study),
+            ],
         ),
         Section(
             "Conformal sets",
-            [tables.conformal_coverage(study), tables.conformal_size(study), figures.conformal(study)],
+            [figures.conformal(study), tables.conformal_coverage(study), tables.conformal_size(study)],
         ),
         Section("Provenance", [tables.runs(study), tables.data(study), tables.settings(study)]),
     ]

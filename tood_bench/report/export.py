@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
+from tood_bench.outputs import Floats
 from tood_bench.report.formats.spreadsheet import write_rows
 from tood_bench.report.selection import no_results, selected_entries
-from tood_bench.scoring.summary import DETECTION_METRICS
+from tood_bench.scoring.summary import DETECTION_METRICS, Measurements, triangle
 from tood_bench.store import Result, Selection, Store, variants
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ Names = str | Sequence[str]
 IDENTITY = ("suite", "run_id", "dataset", "learner", "calibrator", "variant", "seed", "comparable")
 PROVENANCE = ("caveats", "kind", "tasks", "device", "precision", "score_id")
 SUMMARY_COLUMNS = (*IDENTITY, "metric", "value", *PROVENANCE)
-CELL_COLUMNS = (*IDENTITY, "ood_set", "group", "checkpoint", "task", *DETECTION_METRICS, "accuracy", *PROVENANCE)
+OF_A_TASK = ("accuracy", "accepted", "conformal_cov90", "conformal_size90")
+CELL_COLUMNS = (*IDENTITY, "ood_set", "group", "checkpoint", "task", *DETECTION_METRICS, *OF_A_TASK, *PROVENANCE)
 
 
 def export_csv(store: Store, selection: Selection, file: TextIO) -> None:
@@ -65,17 +67,35 @@ def load_cells(
     dataset: Names = (),
     learner: Names = (),
 ) -> "DataFrame":
-    """The whole of R[t, i]: a row for each result, OOD set, checkpoint and seen task, with that task's accuracy."""
+    """The whole of R[t, i]: a row for each result, OOD set, checkpoint and seen task, with that task's other values."""
     import pandas as pd
 
     frames = []
     for about, result in _load(results, db, suite, dataset, learner):
+        if result.run.kind != "continual":
+            continue
         measured, seen = result.measurements, np.tril_indices(result.run.tasks)
+        of_a_task = {name: matrix[seen] for name, matrix in _task_matrices(measured).items()}
         for name, cells in sorted(measured.cells.items()):
             where = {"ood_set": name, "group": measured.groups[name], "checkpoint": seen[0], "task": seen[1]}
-            values = dict(zip(DETECTION_METRICS, cells[seen].T, strict=True), accuracy=measured.accuracy()[seen])
+            values = dict(zip(DETECTION_METRICS, cells[seen].T, strict=True), **of_a_task)
             frames.append(pd.DataFrame(about | where | values, columns=list(CELL_COLUMNS)))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(CELL_COLUMNS))
+
+
+def _task_matrices(measured: Measurements) -> dict[str, Floats]:
+    """Checkpoints × tasks, for each of `OF_A_TASK`."""
+    accepted = triangle([facts["acceptance"]["tasks"] for facts in measured.score_facts])
+    conformal = [
+        triangle(
+            [
+                facts.get("conformal", {}).get(key, [np.nan] * len(facts["accuracy"]))
+                for facts in measured.evaluation_facts
+            ]
+        )
+        for key in ("coverage", "size")
+    ]
+    return dict(zip(OF_A_TASK, [measured.accuracy(), accepted, *conformal], strict=True))
 
 
 def _load(results: str | Path, db: str | None, *filters: Names) -> list[tuple[dict[str, Any], Result]]:

@@ -8,15 +8,18 @@ from typing import Any
 
 from tood_bench.settings import digest
 
-DATASETS = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet": "ImageNet-1K"}
+DATASETS = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet200": "ImageNet-200", "imagenet": "ImageNet-1K"}
 LEARNERS = {
     "icarl": "iCaRL",
     "bic": "BiC",
     "der": "DER",
     "wa": "WA",
     "lwf": "LwF",
+    "er_ace": "ER-ACE",
+    "ewc": "EWC",
     "replay": "Replay",
     "finetune": "Fine-tuning",
+    "joint": "Joint",
 }
 CALIBRATORS = {
     "energy": "Energy",
@@ -25,6 +28,24 @@ CALIBRATORS = {
     "task_max": "Task Max",
     "z_norm": "Z-Norm",
     "task_temperature": "Task Temperature",
+    "msp": "MSP",
+    "mls": "MLS",
+    "gen": "GEN",
+    "temp_scaling": "TempScale",
+    "klm": "KLM",
+    "odin": "ODIN",
+    "react": "ReAct",
+    "ash": "ASH",
+    "scale": "SCALE",
+    "dice": "DICE",
+    "knn": "KNN",
+    "nnguide": "NNGuide",
+    "kde": "KDE",
+    "mds": "MDS",
+    "rmds": "RMDS",
+    "vim": "ViM",
+    "she": "SHE",
+    "fdbd": "fDBD",
 }
 OOD_SETS = {
     **DATASETS,
@@ -81,4 +102,9 @@ def one_line(text: str) -> str:
 def slug(name: str, variant: str = "") -> str:
     """A file name that is safe everywhere. A hash keeps apart the names that had to be changed."""
     safe = re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:40].strip("-")
-    return safe if safe == name != "" and not variant else f"{safe}-{digest([name, variant])[:8]}".lstrip("-")
+    is_device = re.fullmatch(r"con|prn|aux|nul|(com|lpt)\d", safe)  # On Windows.
+    return (
+        safe
+        if safe == name != "" and not (variant or is_device)
+        else f"{safe}-{digest([name, variant])[:8]}".lstrip("-")
+    )

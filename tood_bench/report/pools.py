@@ -11,13 +11,12 @@ from scipy.special import stdtrit
 
 from tood_bench.errors import some
 from tood_bench.outputs import Floats
-from tood_bench.report.blocks import Number, usual_seeds
+from tood_bench.report.blocks import NOT_COMPARABLE, Number, usual_seeds
 from tood_bench.report.names import seeds_phrase
 from tood_bench.scoring.summary import Measurements
 from tood_bench.store import Result
 
 HEADLINE = "avg_inc_auroc"
-NOT_COMPARABLE = "Not comparable with the paper"
 
 Item = TypeVar("Item")
 
@@ -64,7 +63,16 @@ class Pool:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return tuple(f"{NOT_COMPARABLE}: {caveat}." for caveat in self.caveats)
+        notes = [f"{NOT_COMPARABLE}: {caveat}." for caveat in self.caveats]
+        # `auto` is one setting, but what it becomes depends on the machine.
+        if len(precisions := sorted({result.progress.precision for result in self.results if result.progress})) > 1:
+            notes.append(f"Its seeds were trained in different precisions: {' and '.join(precisions)}.")
+        return tuple(notes)
+
+    @property
+    def memory_images(self) -> int:
+        """The calibration memory's real size at the last checkpoint. A small source keeps it below its setting."""
+        return min(result.measurements.evaluation_facts[-1]["memory_images"] for result in self.results)
 
     def has(self, fact: str) -> bool:
         """Whether every seed has an optional fact of the last checkpoint, such as `cka`."""

@@ -101,6 +101,12 @@ class Study:
         held = held_settings(list(self.columns), varied_keys(self.every_column))
         return [f"Base calibration: {held}."] if self.is_ablation else []
 
+    @property
+    def base_memory(self) -> dict[str, Any]:
+        """The settings of the calibration memory, if the main tables' columns all have the same."""
+        first, *others = (column.calibration for column in self.columns)
+        return first if all(each == first for each in others) else {}
+
     def changes(self, column: Column) -> dict[str, Any]:
         """The settings in which a column departs from its calibrator's base."""
         base = next(each for each in self.columns if each.calibrator == column.calibrator)

@@ -1,6 +1,12 @@
 """The figures of a continual-learning study. They say what to draw, and import no matplotlib."""
 
-from tood_bench.report.figures.abstention import acceptance, conformal, risk_coverage, risk_coverage_with_ood
+from tood_bench.report.figures.abstention import (
+    acceptance,
+    aurc_over_stream,
+    conformal,
+    risk_coverage,
+    risk_coverage_with_ood,
+)
 from tood_bench.report.figures.comparison import gains, sweeps
 from tood_bench.report.figures.features import cka, crowding, feature_analogue
 from tood_bench.report.figures.scores import distributions, every_task_drift, first_task_drift
@@ -8,6 +14,7 @@ from tood_bench.report.figures.stream import auroc_over_stream, heat_map
 
 __all__ = [
     "acceptance",
+    "aurc_over_stream",
     "auroc_over_stream",
     "cka",
     "conformal",

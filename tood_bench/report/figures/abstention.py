@@ -1,4 +1,4 @@
-"""What a model that may abstain gets from each score, at the last checkpoint."""
+"""What a model that may abstain gets from each score."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from tood_bench.outputs import Floats
 from tood_bench.report.blocks import Figure, Panel
 from tood_bench.report.conformal import GUARANTEE, why_no_guarantee
 from tood_bench.report.figures.layouts import by_learner
-from tood_bench.report.figures.marks import look, mean_line, reference_line, task_ticks
+from tood_bench.report.figures.marks import AFTER_TASK, learner_look, mean_line, reference_line, task_ticks
 from tood_bench.report.pools import Pool, figure_notes
 from tood_bench.report.study import Study
 from tood_bench.scoring.summary import Measurements
@@ -17,7 +17,7 @@ from tood_bench.scoring.summary import Measurements
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-RISK_AXES = {"x": "Coverage (%)", "y": "Risk (%)"}
+RISK_AXES = {"x": "Coverage (%)", "y": "Risk (%)", "same_y": False}
 
 
 def acceptance(study: Study) -> Figure:
@@ -33,8 +33,8 @@ def acceptance(study: Study) -> Figure:
         axes.set(xticks=[*ticks, apart], xticklabels=[*ticks, "OOD"])
 
     reading = (
-        "The share of each task's test images, and of OOD, that passes a threshold set to accept 95% (dotted) of the "
-        "calibration memory. A line that dips on the left turns old tasks away."
+        "The share of each task's test images, and of OOD, that passes a threshold set at the last checkpoint to "
+        "accept 95% (dotted) of the calibration memory. A line that dips on the left turns old tasks away."
     )
     return by_learner(
         study, line, "acceptance", "what a threshold accepts", reading=reading, x="Task", y="Accepted (%)"
@@ -67,20 +67,34 @@ def risk_coverage_with_ood(study: Study) -> Figure:
     return by_learner(study, line, "risk_coverage_ood", "risk and coverage with OOD", reading=reading, **RISK_AXES)
 
 
+def aurc_over_stream(study: Study) -> Figure:
+    def line(axes: "Axes", pool: Pool, style: dict[str, Any]) -> None:
+        mean_line(axes, pool.stacked(lambda m: [facts["selective"]["aurc"] for facts in m.score_facts]), **style)
+
+    reading = (
+        "The area under each checkpoint's risk-coverage curve, on ID. Lower is better. "
+        "A learner's lines share its errors, so the gaps between them are the scores' own doing."
+    )
+    axes = {"x": AFTER_TASK, "y": "AURC (%)", "same_y": False}
+    return by_learner(study, line, "aurc", "AURC over the stream", reading=reading, **axes)
+
+
 def conformal(study: Study) -> Figure:
     pools = {row: pool for row in study.rows if (pool := study.representative(row)).has("conformal")}
 
     def draw(fact: str, axes: "Axes") -> None:
         for row, pool in pools.items():
             by_seed = pool.stacked(lambda measured: measured.evaluation_facts[-1]["conformal"][fact])
-            mean_line(axes, by_seed, band=False, **look(study.rows.index(row), row.label))
+            mean_line(axes, by_seed, band=False, **learner_look(study, row))
         if fact == "coverage":
             reference_line(axes, 90)
 
     panels = [Panel("Coverage (%)", partial(draw, "coverage")), Panel("Classes in a set", partial(draw, "size"))]
     unguaranteed = [row.label for row, pool in pools.items() if why_no_guarantee(pool)]
     whom = "here" if len(unguaranteed) == len(pools) else f"for {', '.join(unguaranteed)}"
-    warning = [f"No guarantee {whom}: it takes a held-out memory that is not augmented."] if unguaranteed else []
+    warning = (
+        [f"No guarantee {whom}: it takes a random, held-out memory that is not augmented."] if unguaranteed else []
+    )
     return Figure(
         name="conformal",
         title=f"{study.title}: 90% conformal sets",

@@ -11,7 +11,7 @@ from tood_bench.report import names
 from tood_bench.report.blocks import Figure, Panel
 from tood_bench.report.columns import Column, held_settings, sweep, varied_keys
 from tood_bench.report.figures.layouts import MOST_LINES
-from tood_bench.report.figures.marks import GREY, look, reference_line
+from tood_bench.report.figures.marks import GREY, learner_look, look, reference_line
 from tood_bench.report.pools import HEADLINE, figure_notes
 from tood_bench.report.ranking import featured, ranked
 from tood_bench.report.study import BASELINE, Row, Study
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 MOST_LOOSE_VARIANTS = 24
 LABEL_LETTERS = 28
+FULL = 0.9
+"""A memory with this share of its setting has lost images only to the rounding of quotas."""
 
 
 def gains(study: Study) -> Figure:
@@ -52,13 +54,13 @@ def _gains(study: Study, name: str, title: str, labels: Mapping[Column, str]) ->
         for position, row in enumerate(study.rows):
             found = {place: gain for place, column in enumerate(columns) if (gain := row.gain(column))}
             y = np.array(list(found)) + 0.75 * ((position + 0.5) / len(study.rows) - 0.5)
-            style = look(position, row.label)
+            style = learner_look(study, row)
             if found:
                 ends = np.array([gain.interval or (np.nan, np.nan) for gain in found.values()])
                 axes.hlines(y, *ends.T, color=style["color"], linewidth=0.8)
                 axes.plot([gain.value for gain in found.values()], y, linestyle="", markersize=3.5, **style)
         for place in range(1, len(columns), 2):
-            axes.axhspan(place - 0.5, place + 0.5, color="#f1f1f1", linewidth=0, zorder=0)
+            axes.axhspan(place - 0.5, place + 0.5, color="#ececec", linewidth=0, zorder=0)
         axes.set_yticks(range(len(columns)), ticks, linespacing=1.0)
         axes.set_ylim(len(columns) - 0.5, -0.5)
 
@@ -111,6 +113,12 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
     ]
     others = [other for other in varied_keys(study.every_column) if other != key]
     held = held_settings([line[0] for line in lines.values()], others)
+    short = {
+        f"{label} has only {pool.memory_images:,} images in its memory at {setting}.": None
+        for label, setting, pool in pools
+        if key.startswith("calibration.")
+        and pool.memory_images < FULL * pool.first.settings.get("calibration.memory", 0)
+    }
     return Figure(
         name="sweep-" + "-".join(map(names.slug, key.split("."))),
         title=f"{study.title}: sweep of {key}",
@@ -119,7 +127,7 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
         panels=[Panel(row.label, partial(draw, row)) for row in study.rows if row.pools.keys() & columns],
         x=key,
         y="AUROC (%)",
-        notes=[*([f"Held at {held}."] if held else []), *figure_notes(pools)],
+        notes=[*([f"Held at {held}."] if held else []), *short, *figure_notes(pools)],
         same_y=False,
     )
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tood_bench import metrics
 from tood_bench.outputs import Floats
 from tood_bench.report.blocks import Figure, Panel
-from tood_bench.report.figures.marks import AFTER_TASK, MOST_MARKERS, look, mean_line, reference_line
+from tood_bench.report.figures.marks import AFTER_TASK, MOST_MARKERS, learner_look, look, mean_line, reference_line
 from tood_bench.report.pools import Pool, figure_notes
 from tood_bench.report.study import Study
 from tood_bench.scoring.summary import GROUPS, Measurements
@@ -24,7 +24,7 @@ def cka(study: Study) -> Figure:
     def draw(forgetting: Callable[[Measurements], Floats], axes: "Axes") -> None:
         for row, pool in pools.items():
             similarity = pool.stacked(lambda measured: measured.evaluation_facts[-1]["cka"][:-1]).mean(axis=0)
-            style = {"markersize": 4 if study.tasks <= MOST_MARKERS else 2.2, **look(study.rows.index(row), row.label)}
+            style = {"markersize": 4 if study.tasks <= MOST_MARKERS else 2.2, **learner_look(study, row)}
             axes.plot(similarity, pool.stacked(forgetting).mean(axis=0), linestyle="", alpha=0.85, **style)
         reference_line(axes, 0)
 

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tood_bench.outputs import Floats
+from tood_bench.report import names
+from tood_bench.report.study import Row, Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,13 +36,23 @@ def look(position: int, label: str) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "label": shown}
 
 
+def learner_look(study: Study, row: Row) -> dict[str, Any]:
+    """A known learner keeps its colour from one dataset to the next, where that leaves every row its own."""
+    places = [names.place(each.learner, names.LEARNERS)[0] for each in study.rows]
+    is_distinct = len({place % len(COLOURS) for place in places}) == len(places)
+    position = study.rows.index(row)
+    return look(places[position] if is_distinct else position, row.label)
+
+
 def mean_line(axes: "Axes", by_seed: Floats, x: ArrayLike | None = None, *, band: bool = True, **style: Any) -> None:
     """The mean over seeds of seeds × points, in a band of one sd. With no `x`, the points are tasks."""
     if x is None:
         x = np.arange(by_seed.shape[1])
         whole_ticks(axes)
     mean = by_seed.mean(axis=0)
-    axes.plot(x, mean, markevery=1 if len(mean) <= MOST_MARKERS else len(mean) // 5, **style)
+    # Sparse markers are staggered, so that a line that lies under another still shows.
+    step = 1 if len(mean) <= MOST_MARKERS else len(mean) // 5
+    axes.plot(x, mean, markevery=(len(axes.lines) * (step // 4 + 1) % step, step), **style)
     if band and len(by_seed) > 1:
         sd = by_seed.std(axis=0, ddof=1)
         axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.15, linewidth=0)

@@ -11,7 +11,7 @@ from tood_bench.outputs import Floats
 from tood_bench.records import Histograms, Spreads
 from tood_bench.report.blocks import ColourScale, Figure, Panel
 from tood_bench.report.figures.layouts import notes_on, panel_columns
-from tood_bench.report.figures.marks import AFTER_TASK, BLUE, GREY, MOST_MARKERS, mean_line, task_ticks
+from tood_bench.report.figures.marks import AFTER_TASK, BLACK, BLUE, GREY, MOST_MARKERS, mean_line, task_ticks
 from tood_bench.report.pools import Pool, figure_notes
 from tood_bench.report.study import BASELINE, Row, Study
 from tood_bench.scoring.summary import GROUPS, Measurements, triangle
@@ -43,7 +43,7 @@ class _Score:
 
 def first_task_drift(study: Study, row: Row) -> Figure:
     reading = (
-        "Task 0's test scores and the OOD scores, as mean ± sd over images. "
+        "Task 0's test scores and the OOD scores, as mean ± sd over images, averaged over seeds. "
         "Where the blue band sinks into the grey one, the first task is taken for outliers."
     )
     title = f"{row.label} on {study.title}: drift of task 0"
@@ -110,11 +110,11 @@ def _draw_every_task(score: _Score, axes: "Axes") -> None:
 
     means = score.pool.stacked(task_means).mean(axis=0)
     tasks = np.arange(len(means))
-    width, dot = (1.1, 9) if len(tasks) <= MOST_MARKERS else (0.4, 2)
+    width, dot = (1.1, 12) if len(tasks) <= MOST_MARKERS else (0.4, 2)
     colours: dict[str, Any] = {"cmap": TASK_COLOURS, "clim": (0, max(tasks[-1], 1)), "zorder": 2}
     lines = [np.column_stack([tasks[task:], means[task:, task]]) for task in tasks]
     axes.add_collection(LineCollection(lines, array=tasks, linewidths=width, **colours))
-    axes.scatter(tasks, means.diagonal(), dot, tasks, linewidths=0, **colours)
+    axes.scatter(tasks, means.diagonal(), dot, tasks, linewidths=dot / 40, edgecolors=BLACK, **colours)
     _draw_ood_band(score, axes)
 
 

@@ -8,10 +8,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from tood_bench import __version__
-from tood_bench.report.blocks import Chapter, Figure, Table
-from tood_bench.report.formats.drawing import draw
+from tood_bench.report.blocks import Chapter, Figure, Section, Table
 from tood_bench.report.formats.latex import as_latex
 from tood_bench.report.formats.markdown import as_markdown
+from tood_bench.report.formats.parallel import draw_all
 from tood_bench.report.formats.spreadsheet import as_csv
 from tood_bench.report.formats.typeset import typeset
 
@@ -21,6 +21,8 @@ PAGE = "index.html"
 def report_files(chapters: Sequence[Chapter], notice: str) -> dict[str, bytes]:
     """The content of each file, by its path in the report's folder."""
     files: dict[str, bytes] = {}
+    figures = [figure for chapter in chapters for section in chapter.sections for figure in section.figures]
+    pictures = dict(zip(map(id, figures), draw_all(figures), strict=True))
 
     def add(stem: PurePosixPath, contents: dict[str, bytes]) -> dict[str, str]:
         files.update({f"{stem}.{suffix}": content for suffix, content in contents.items()})
@@ -30,25 +32,20 @@ def report_files(chapters: Sequence[Chapter], notice: str) -> dict[str, bytes]:
         path = PurePosixPath(folder, table.name)
         texts = {"md": as_markdown(table), "tex": as_latex(table, str(path)), "csv": as_csv(table), **table.attachments}
         links = add("tables" / path, {suffix: text.encode() for suffix, text in texts.items()})
-        return {"shown": typeset(table), "links": links}
+        return {"table": typeset(table), "latex": texts["tex"], "links": links}
 
     def add_figure(figure: Figure, folder: str) -> dict[str, Any]:
-        picture = draw(figure)
+        picture = pictures[id(figure)]
         links = add(PurePosixPath("figures", folder, figure.name), {"png": picture.png, "pdf": picture.pdf})
-        return {"about": figure, "size": picture.size, "png": b64encode(picture.preview).decode(), "links": links}
+        return {"figure": figure, "size": picture.size, "png": b64encode(picture.preview).decode(), "links": links}
 
-    def sections(chapter: Chapter) -> list[dict[str, Any]]:
-        return [
-            {
-                "title": section.title,
-                "tables": [add_table(table, chapter.folder) for table in section.tables],
-                "figures": [add_figure(figure, chapter.folder) for figure in section.figures],
-            }
-            for section in chapter.sections
-            if section.tables or section.figures
-        ]
+    def add_blocks(section: Section, folder: str) -> list[dict[str, Any]]:
+        return [add_table(b, folder) if isinstance(b, Table) else add_figure(b, folder) for b in section.filled]
 
-    outline = [(chapter, sections(chapter)) for chapter in chapters]
+    outline = [
+        (chapter, [(each.title, add_blocks(each, chapter.folder)) for each in chapter.sections if each.filled])
+        for chapter in chapters
+    ]
     templates = Environment(
         loader=PackageLoader(__package__, "."),
         autoescape=True,

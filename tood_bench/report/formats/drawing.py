@@ -89,14 +89,16 @@ def draw(figure: Figure) -> Picture:
 def _preview(image: Image.Image) -> bytes:
     reduced, file = image.quantize(method=Image.Quantize.FASTOCTREE), io.BytesIO()
     # Averaging leaves the background just off white, which would show against the page.
-    reduced.putpalette([255 if level > 252 else level for level in reduced.getpalette() or []])
+    palette, background = reduced.getpalette() or [], 3 * reduced.crop((0, 0, 1, 1)).tobytes()[0]
+    palette[background : background + 3] = [255] * 3
+    reduced.putpalette(palette)
     reduced.save(file, "png", compress_level=3)
     return file.getvalue()
 
 
 def _compose(canvas: Canvas, figure: Figure) -> None:
     """Stacks the parts upward from the bottom edge, in inches, and makes the canvas as tall as they come to."""
-    notes = _write(canvas, EDGE, EDGE, _wrapped(" ".join(figure.notes), 74), size=7, color="#555555", va="bottom")
+    notes = _write(canvas, EDGE, EDGE, _wrapped(" ".join(figure.notes), 78), size=7, color="#555555", va="bottom")
     middle = (figure.left_margin + WIDTH - EDGE) / 2
     x_label = _write(canvas, middle, _top(notes) + 0.06, one_line(figure.x), size=9, ha="center", va="bottom")
 
@@ -104,9 +106,7 @@ def _compose(canvas: Canvas, figure: Figure) -> None:
     boxes, top = _panel_boxes(figure, bottom)
     panels = _draw_panels(canvas, figure, boxes)
     _write(canvas, 0.04, (bottom + top - LINE) / 2, one_line(figure.y), size=9, rotation=90, ha="left", va="center")
-    top = _add_legend(canvas, panels, top + 0.03)
-    if figure.scale:
-        top = _add_scale(canvas, figure.scale, top)
+    top = _add_keys(canvas, figure, _legend_entries(panels), _vacancy(figure, boxes), top + 0.03)
     title = _write(canvas, WIDTH / 2, top, _wrapped(figure.title, 50), size=9.5, ha="center", va="bottom")
 
     height = round(_top(title) + EDGE, 2)
@@ -158,28 +158,58 @@ def _draw_panels(canvas: Canvas, figure: Figure, boxes: list[Box]) -> list[Axes]
     return panels
 
 
-def _add_legend(canvas: Canvas, panels: list[Axes], bottom: float) -> float:
+def _vacancy(figure: Figure, boxes: list[Box]) -> Box | None:
+    """The place of the last panel in a grid that is not full."""
+    columns = _columns(figure)
+    return (boxes[columns - 1][0], *boxes[-1][1:]) if len(boxes) % columns else None
+
+
+def _add_keys(canvas: Canvas, figure: Figure, entries: dict[str, Artist], vacancy: Box | None, top: float) -> float:
+    """The legend and the colour scale go above the panels, unless one of them fits into a gap in their grid."""
+    scale = figure.scale
+    if vacancy:
+        left, bottom, width, height = vacancy
+        if scale:
+            _add_scale(canvas, scale, (left + 0.1, bottom + 0.4 * height, width - 0.2, 0.07))
+            _write(canvas, left + width / 2, bottom + 0.4 * height + 0.12, scale.label, ha="center", va="bottom")
+            scale = None
+        elif entries and len(entries) * LINE <= height and max(map(len, entries)) + 5 <= LETTERS_ACROSS * width / WIDTH:
+            _place_legend(canvas, entries, (left + width / 2, bottom + height / 2), loc="center")
+            entries = {}
+    if entries:
+        top = _add_legend(canvas, entries, top)
+    if scale:
+        _add_scale(canvas, scale, (1.35, top + 0.17, 1.6, 0.07))
+        _write(canvas, 1.25, top + 0.2, scale.label, ha="right", va="center")
+        top += 0.31
+    return top
+
+
+def _legend_entries(panels: list[Axes]) -> dict[str, Artist]:
     entries: dict[str, Artist] = {}
     for axes in panels:
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True):
             entries.setdefault(_wrapped(label, LETTERS_ACROSS - 6), handle)
-    if not entries:
-        return bottom
+    return entries
+
+
+def _add_legend(canvas: Canvas, entries: dict[str, Artist], bottom: float) -> float:
     widths = [len(label) + 5 for label in entries]
     columns = len(widths) if sum(widths) <= LETTERS_ACROSS else max(LETTERS_ACROSS // max(widths), 1)
-    place = {"bbox_to_anchor": (WIDTH / 2, bottom), "bbox_transform": canvas.dpi_scale_trans}
     rows = math.ceil(len(entries) / columns)
     columns = math.ceil(len(entries) / rows)
-    legend = canvas.legend(entries.values(), entries.keys(), loc="lower center", ncols=columns, **place)
-    return _top(legend) + 0.06
+    return _top(_place_legend(canvas, entries, (WIDTH / 2, bottom), loc="lower center", ncols=columns)) + 0.06
 
 
-def _add_scale(canvas: Canvas, scale: ColourScale, bottom: float) -> float:
-    bar = canvas.add_axes((1.35, bottom + 0.17, 1.6, 0.07), yticks=[], frame_on=False)
+def _place_legend(canvas: Canvas, entries: dict[str, Artist], anchor: tuple[float, float], **layout: Any) -> Artist:
+    inches = canvas.dpi_scale_trans
+    return canvas.legend(entries.values(), entries.keys(), bbox_to_anchor=anchor, bbox_transform=inches, **layout)
+
+
+def _add_scale(canvas: Canvas, scale: ColourScale, box: Box) -> None:
+    bar = canvas.add_axes(box, yticks=[], frame_on=False)
     bar.imshow([np.linspace(0, 1, 256)], scale.colours, aspect="auto", extent=(scale.low, scale.high, 0, 1))
-    bar.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    _write(canvas, 1.25, bottom + 0.2, scale.label, ha="right", va="center")
-    return bottom + 0.31
+    bar.xaxis.set_major_locator(MaxNLocator(round(3 * box[2]), integer=True, steps=[1, 2, 5, 10]))
 
 
 def _write(canvas: Canvas, x: float, y: float, text: str, **style: Any) -> Artist:

@@ -1,5 +1,7 @@
 """A table as a LaTeX float. It needs the booktabs and graphicx packages."""
 
+import textwrap
+import unicodedata
 from itertools import pairwise
 
 from tood_bench.report.blocks import Table
@@ -7,6 +9,10 @@ from tood_bench.report.formats.typeset import Text, Typeset, typeset
 
 ROWS_ON_A_PAGE = 36
 LONG_TEXT = 45
+LETTERS_IN_A_COLUMN = 64
+"""A wider table spans both columns of a page, since it would have to shrink too far for one."""
+ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+"""Those that pdfLaTeX can set on a Latin letter with no further package."""
 
 ESCAPES = {
     **{symbol: "\\" + symbol for symbol in "&%$#_{}"},
@@ -24,6 +30,12 @@ ESCAPES = {
     "×": r"$\times$",
     "−": "$-$",
     "–": "--",
+    "—": "---",
+    **{letter: letter for letter in "ßæÆøØœŒłŁ…‘’“”"},  # noqa: RUF001
+    **{
+        letter: f"$\\{unicodedata.name(letter).split()[-1].lower().replace('lamda', 'lambda')}$"
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    },
 }
 
 
@@ -49,15 +61,18 @@ def as_latex(table: Table, label: str) -> str:
 
 def _float(shown: Typeset, caption: str, lines: list[str]) -> str:
     footnotes = [_raised(mark) + _escaped(note) for mark, note in shown.footnotes]
+    widths = _widths(shown)
+    header = [_heading(*each) for each in zip(shown.header, widths, shown.numeric, strict=True)]
+    kind = "table*" if sum(widths) + 2 * len(widths) > LETTERS_IN_A_COLUMN else "table"
     return "\n".join(
         [
-            r"\begin{table}[tbp]",
+            rf"\begin{{{kind}}}[tbp]",
             r"\centering",
             caption,
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{_alignment(shown)}}}",
             r"\toprule",
-            _line(shown.header),
+            " & ".join(header) + r" \\",
             r"\midrule",
             *lines,
             r"\bottomrule",
@@ -65,17 +80,31 @@ def _float(shown: Typeset, caption: str, lines: list[str]) -> str:
             r"\par\smallskip\parbox{\linewidth}{\footnotesize",
             *filter(None, [*footnotes, _escaped(shown.legend)]),
             "}",
-            r"\end{table}",
+            rf"\end{{{kind}}}",
             "",
         ]
     )
 
 
+def _widths(shown: Typeset) -> list[int]:
+    """In letters, with headings broken between words."""
+    return [
+        max(*(len(cell.text + cell.uncertainty) for cell in column), *map(len, title.text.split()), 0)
+        for title, column in zip(shown.header, zip(*shown.rows, strict=True), strict=True)
+    ]
+
+
+def _heading(title: Text, width: int, is_numeric: bool) -> str:
+    lines = textwrap.wrap(title.text, max(width, 13), break_long_words=False, break_on_hyphens=False)
+    if len(lines) < 2 or not is_numeric:
+        return _cell(title)
+    return r"\shortstack[r]{" + r"\\".join(map(_escaped, lines)) + _raised(title.marks) + "}"
+
+
 def _alignment(shown: Typeset) -> str:
-    widths = [max(len(cell.text) for cell in column) for column in zip(*shown.rows, strict=True)]
     return "".join(
-        "r" if numeric else "p{20em}" if width > LONG_TEXT else "l"
-        for numeric, width in zip(shown.numeric, widths, strict=True)
+        "r" if numeric else "p{24em}" if width > LONG_TEXT else "l"
+        for numeric, width in zip(shown.numeric, _widths(shown), strict=True)
     )
 
 
@@ -98,4 +127,15 @@ def _raised(marks: str) -> str:
 
 def _escaped(text: str) -> str:
     # Hyphens in a row would otherwise join into a dash.
-    return "".join("-{}" if pair == ("-", "-") else ESCAPES.get(pair[0], pair[0]) for pair in pairwise(text + " "))
+    pairs = pairwise(unicodedata.normalize("NFC", text) + " ")
+    return "".join("-{}" if pair == ("-", "-") else _letter(pair[0]) for pair in pairs)
+
+
+def _letter(letter: str) -> str:
+    if letter in ESCAPES:
+        return ESCAPES[letter]
+    plain, *accents = unicodedata.normalize("NFD", letter)
+    if letter.isascii() or (letter <= "ž" and plain.isascii() and accents and accents[0] in ACCENTS):
+        return letter
+    # pdfLaTeX stops at any other character. XeLaTeX and LuaLaTeX, which have this command, take it as it is.
+    return rf"{{\ifdefined\Umathchar {letter}\else[U+{ord(letter):04X}]\fi}}"

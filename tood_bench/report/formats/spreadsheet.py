@@ -21,7 +21,10 @@ def write_rows(rows: Iterable[Sequence[object]], file: TextIO) -> None:
 
 
 def as_csv(table: Table) -> str:
-    """A number's sd, interval and count of seeds get columns of their own, and the notes get the last."""
+    """A number's sd, interval and count of seeds get columns of their own, as do the notes on each row.
+
+    CSV has no place for a caption, so it goes into the first row's last field: it names conventions and gives credit.
+    """
     columns: list[list[object]] = []
     for title, cells in zip(table.header, zip(*table.rows, strict=True), strict=True):
         columns.append([title, *(_rounded(cell.value) if isinstance(cell, Number) else cell for cell in cells)])
@@ -30,6 +33,7 @@ def as_csv(table: Table) -> str:
             if any(value is not None for value in values):
                 columns.append([f"{title} {name}", *values])
     columns.append(["Notes", *(_notes(table.header, row) for row in table.rows)])
+    columns.append(["Caption", " ".join([f"{table.title}.", *table.notes]), *[""] * (len(table.rows) - 1)])
     file = io.StringIO()
     write_rows(zip(*columns, strict=True), file)
     return file.getvalue()
@@ -46,7 +50,7 @@ def _notes(header: Sequence[str], row: Sequence[Cell]) -> str:
 
 def _rounded(value: float | None) -> float | None:
     """To more digits than any result can bear, but to few enough that machines agree."""
-    return None if value is None else round(value, 6)
+    return None if value is None else round(value, 6) + 0
 
 
 def _field(value: object) -> object:

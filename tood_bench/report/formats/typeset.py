@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count, product
 from string import ascii_lowercase
 
-from tood_bench.report.blocks import Cell, Number, Table, usual_seeds
+from tood_bench.report.blocks import NOT_COMPARABLE, Cell, Number, Table, usual_seeds
 from tood_bench.report.names import one_line, seeds_phrase
 
 MISSING = "–"
@@ -56,7 +56,7 @@ def typeset(table: Table) -> Typeset:
     footnotes = _mark([*header, *(cell for row in rows for cell in row)])
 
     legend = one_line(" ".join([*_seeds_statement(numbers, usual), *table.notes]))
-    warnings = [("", one_line(note)) for note in everywhere]
+    warnings = [("", one_line(note)) for note in _joined(everywhere)]
     return Typeset(one_line(table.title), header, groups, numeric, legend, [*warnings, *footnotes])
 
 
@@ -98,7 +98,16 @@ def _take_shared(cells: Sequence[Text], fewest: int = 2) -> list[str]:
     return shared
 
 
+def _joined(notes: Sequence[str]) -> list[str]:
+    opening = f"{NOT_COMPARABLE}: "
+    reasons = [note.removeprefix(opening).removesuffix(".") for note in notes if note.startswith(opening)]
+    others = [note for note in notes if not note.startswith(opening)]
+    return [f"{opening}{'; '.join(reasons)}.", *others] if reasons else others
+
+
 def _mark(cells: Sequence[Text]) -> list[tuple[str, str]]:
+    for cell in cells:
+        cell.notes = _joined(cell.notes)
     letters = ("".join(word) for length in count(1) for word in product(ascii_lowercase, repeat=length))
     marks = dict(zip(dict.fromkeys(note for cell in cells for note in cell.notes), letters, strict=False))
     for cell in cells:

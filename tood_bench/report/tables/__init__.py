@@ -1,9 +1,16 @@
 """The tables of a continual-learning study."""
 
-from tood_bench.report.tables.abstention import acceptance, conformal_coverage, conformal_size, selective
-from tood_bench.report.tables.comparison import ablations, beside_published, brief_ablations, gains, ranking
+from tood_bench.report.tables.abstention import (
+    acceptance,
+    conformal_coverage,
+    conformal_size,
+    selective,
+    selective_over_stream,
+)
+from tood_bench.report.tables.comparison import ablations, beside_published, brief_ablations, gains
 from tood_bench.report.tables.detection import aupr, auroc_by_set, final_auroc, forgetting, fpr95_by_set, headline
 from tood_bench.report.tables.provenance import data, runs, settings
+from tood_bench.report.tables.standings import ranking
 
 __all__ = [
     "ablations",
@@ -23,5 +30,6 @@ __all__ = [
     "ranking",
     "runs",
     "selective",
+    "selective_over_stream",
     "settings",
 ]

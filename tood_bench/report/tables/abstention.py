@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from tood_bench.report import names
 from tood_bench.report.blocks import Cell, Number, Table
 from tood_bench.report.conformal import GUARANTEE, conformal_pools, why_no_guarantee
 from tood_bench.report.pools import Pool
@@ -36,18 +35,28 @@ def acceptance(study: Study) -> Table:
 
 
 def selective(study: Study) -> Table:
+    return _selective(study, "selective", "final", "final selective prediction (%)", "At the last checkpoint.")
+
+
+def selective_over_stream(study: Study) -> Table:
+    title = "average incremental selective prediction (%)"
+    return _selective(study, "selective_avg_inc", "avg_inc", title, "The mean over checkpoints.")
+
+
+def _selective(study: Study, name: str, prefix: str, title: str, when: str) -> Table:
     measures = [
-        summary(f"{title}{label}", f"final_{metric}{suffix}", "lower")
+        summary(f"{heading}{label}", f"{prefix}_{metric}{suffix}", "lower")
         for label, suffix in ((", ID", ""), (", with OOD", "_with_ood"))
-        for title, metric in (("AURC", "aurc"), ("Excess AURC", "excess_aurc"), ("Risk at 20%", "rej20_risk"))
+        for heading, metric in (("AURC", "aurc"), ("Excess AURC", "excess_aurc"), ("Risk at 20%", "rej20_risk"))
     ]
+    measures.insert(3, summary("Coverage at 20%, ID", f"{prefix}_rej20_cov"))
     meaning = (
-        "At the last checkpoint. Risk is the error rate among accepted images, AURC is its mean over all coverages, "
+        f"{when} Risk is the error rate among accepted images, AURC is its mean over all coverages, "
         "and excess AURC is what a perfect ordering would save. Risk at 20% rejects the lowest-scoring fifth. "
         "With OOD, one whole OOD set at a time joins the test images and counts as errors, so its size matters. "
-        "Lower is better, and each learner's best is in bold."
+        "Lower risks are better, and each learner's best is in bold."
     )
-    return down(study, "selective", "selective prediction (%)", measures, [meaning])
+    return down(study, name, title, measures, [meaning])
 
 
 def conformal_coverage(study: Study) -> Table:
@@ -64,15 +73,17 @@ def _conformal(study: Study, fact: str, metric: str, title: str, digits: int) ->
         return float(np.average(facts["conformal"][fact][tasks], weights=facts["test_images"][tasks]))
 
     columns = _task_columns(study)
+    pools = {row: conformal_pools(study, row) for row in study.rows}
+    has_memories = any(any(memories) for memories in pools.values())
     rows: list[list[Cell]] = []
-    for row in study.rows:
-        for memory, pool in conformal_pools(row).items():
+    for row, memories in pools.items():
+        for memory, pool in memories.items():
             reason = why_no_guarantee(pool)
             each = [pool.number_of(partial(of_tasks, tasks), digits) for tasks in columns.values()]
             guarantee = f"no: {reason}" if reason else "yes"
-            rows.append([row.label, names.qualified(guarantee, memory), pool.number(metric, digits), *each])
-    header = ["Learner", "Guaranteed", "Overall", *columns]
-    notes = ["Split-conformal sets from the calibration memory, at the last checkpoint.", GUARANTEE]
+            rows.append([row.label, *[memory or "base"] * has_memories, guarantee, pool.number(metric, digits), *each])
+    header = ["Learner", *["Memory"] * has_memories, "Guaranteed", "Overall", *columns]
+    notes = ["Split-conformal sets from the calibration memory, at the last checkpoint.", GUARANTEE, *study.base_note]
     return Table(f"conformal_{fact}", f"{study.full_title}: {title}", header, rows, notes)
 
 

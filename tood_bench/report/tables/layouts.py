@@ -36,7 +36,8 @@ def across(
     else:
         header = ["Learner", *(study.columns[column] for column in columns)]
         rows = [[row.label, *map(each.get, columns)] for row, each in numbers.items() if any(each.values())]
-    return Table(name, f"{study.full_title}: {title}", header, rows, [*notes, *study.base_note])
+    gaps = ["A dash stands where there is no finished result."] if any(None in row for row in rows) else []
+    return Table(name, f"{study.full_title}: {title}", header, rows, [*notes, *gaps, *study.base_note])
 
 
 def down(study: Study, name: str, title: str, measures: Sequence[Measure], notes: Sequence[str]) -> Table:

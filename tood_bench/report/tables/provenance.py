@@ -33,6 +33,12 @@ def data(study: Study) -> Table:
         for each in study.sample.evaluation.sets
         for sizes in [(each["size"], each["listed"], each["official"])]
     ]
+    memories = grouped(study.rows, lambda row: study.representative(row).memory_images)
+    for learners in memories:
+        name = names.qualified("memory", *(row.label for row in learners if len(memories) > 1))
+        rows.append(
+            [name, "calibration", Number(study.representative(learners[0]).memory_images, digits=0), None, None]
+        )
     header = ["Set", "Role", "Images used", "In the list", "In the official list"]
     return Table("data", f"{study.full_title}: the images", header, rows)
 
@@ -48,8 +54,8 @@ def settings(study: Study) -> Table:
     owners = [
         ("All learners", shared),
         *((label, {k: v for k, v in each.items() if k not in shared}) for label, each in learners.items()),
-        ("All calibrators", _shared_calibration(study)),
-        *((label, column.changes_from(_shared_calibration(study))) for column, label in study.columns.items()),
+        ("All calibrators", study.base_memory),
+        *((label, column.changes_from(study.base_memory)) for column, label in study.columns.items()),
     ]
     rows: list[list[Cell]] = [
         [owner, keys[0].partition(".")[0], names.written({key: own[key] for key in keys})]
@@ -57,11 +63,6 @@ def settings(study: Study) -> Table:
         for keys in grouped(sorted(own), lambda key: key.partition(".")[0])
     ]
     return Table("settings", f"{study.full_title}: the settings", ["Of", "Group", "Settings"], rows)
-
-
-def _shared_calibration(study: Study) -> dict[str, object]:
-    first, *others = (column.calibration for column in study.columns)
-    return first if all(each == first for each in others) else {}
 
 
 def left_out(entries: Sequence[Entry]) -> Table:
