@@ -32,6 +32,7 @@ class Cleaning:
 
 def clean(store: Store, selection: Selection, *, unfinished: bool, dry_run: bool) -> Cleaning:
     queued = slurm.queued_runs(store.folder)
+    unseen = {} if slurm.sees_queue() else slurm.submitted_runs(store.folder)  # These too may be queued.
     stored = store.entries()
     runs = {entries[0].run.id: entries for entries in by_run(stored)}
     selected = {entry.run.id for entry in selection.checked(stored, store.name)}
@@ -42,7 +43,7 @@ def clean(store: Store, selection: Selection, *, unfinished: bool, dry_run: bool
         if run.id not in present or run.id not in selected or not _freeable(folder):
             continue
         with claimed(folder) as is_free:
-            if not is_free or run.id in queued:
+            if not is_free or run.id in queued or (run.id in unseen and not _is_finished(entries)):
                 cleaning.busy.append(run)
             elif not _is_finished(entries) and not unfinished:
                 cleaning.unfinished.append(run)

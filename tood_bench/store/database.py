@@ -30,7 +30,7 @@ class Store:
         if url is None:
             results.mkdir(parents=True, exist_ok=True)
         self._engine = _engine(url or URL.create("sqlite", database=str(results / DATABASE_FILE)))
-        self.name = _without_secrets(self._engine.url) if url else str(results / DATABASE_FILE)
+        self.name = _without_secrets(make_url(url)) if url else str(results / DATABASE_FILE)
         with self.reading() as session:
             is_current = schema.is_current(session.connection())
         if not is_current:

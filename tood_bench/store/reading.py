@@ -25,7 +25,7 @@ def as_record(kind: type[Recorded], row: models.Base) -> Recorded:
 def read_entries(session: Session) -> list[Entry]:
     # Children are read before their parents, so that a run being written beside us cannot leave one orphaned.
     steps = select(models.ScoreStepRow.score_id, func.count()).group_by(models.ScoreStepRow.score_id)
-    scored = dict(session.execute(steps).tuples().all())
+    scored = {row[0]: row[1] for row in session.execute(steps)}
     scores = session.scalars(select(models.ScoreRow)).all()
     evaluations = {row.id: as_record(records.Evaluation, row) for row in session.scalars(select(models.EvaluationRow))}
     runs = {row.id: (as_record(records.Run, row), row.error) for row in session.scalars(select(models.RunRow))}
