@@ -150,3 +150,20 @@ def _random(*key):
 
 def _under(prefix, settings):
     return {f"{prefix}.{key}": value for key, value in settings.items()}
+
+
+def level(made, **aurocs):
+    """Records in which each calibrator has one AUROC in every cell, so that a table can be worked out on paper."""
+    made_records = made.records(aurocs)
+    wanted = {each.id: aurocs[each.calibrator] for each in made_records if isinstance(each, records.Score)}
+    for step in (each for each in made_records if isinstance(each, records.ScoreStep)):
+        for cell in (cell for tasks in step.cells.values() for cell in tasks):
+            cell[0] = wanted[step.score_id]
+    return made_records
+
+
+def ablation(seed=1):
+    """Sweeps of the margin and of the memory's size and source, around the paper's settings."""
+    calibrators = ["energy", *(("mean_shift", {"margin": margin}) for margin in (0, 0.5, 1))]
+    memories = [{}, {"memory": 50}, {"memory": 1000}, {"source": "held_out"}]
+    return [each for m in memories for each in Made(seed=seed, suite="ablations", calibration=m).records(calibrators)]

@@ -13,6 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Canvas
+from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
@@ -98,7 +99,7 @@ def _preview(image: Image.Image) -> bytes:
 
 def _compose(canvas: Canvas, figure: Figure) -> None:
     """Stacks the parts upward from the bottom edge, in inches, and makes the canvas as tall as they come to."""
-    notes = _write(canvas, EDGE, EDGE, _wrapped(" ".join(figure.notes), 78), size=7, color="#555555", va="bottom")
+    notes = _paragraph(canvas, EDGE, EDGE, " ".join(figure.notes), 80, size=7, color="#555555", va="bottom")
     middle = (figure.left_margin + WIDTH - EDGE) / 2
     x_label = _write(canvas, middle, _top(notes) + 0.06, one_line(figure.x), size=9, ha="center", va="bottom")
 
@@ -107,7 +108,7 @@ def _compose(canvas: Canvas, figure: Figure) -> None:
     panels = _draw_panels(canvas, figure, boxes)
     _write(canvas, 0.04, (bottom + top - LINE) / 2, one_line(figure.y), size=9, rotation=90, ha="left", va="center")
     top = _add_keys(canvas, figure, _legend_entries(panels), _vacancy(figure, boxes), top + 0.03)
-    title = _write(canvas, WIDTH / 2, top, _wrapped(figure.title, 50), size=9.5, ha="center", va="bottom")
+    title = _paragraph(canvas, WIDTH / 2, top, figure.title, 56, size=9.5, ha="center", va="bottom")
 
     height = round(_top(title) + EDGE, 2)
     canvas.set_size_inches(WIDTH, height)
@@ -144,7 +145,7 @@ def _draw_panels(canvas: Canvas, figure: Figure, boxes: list[Box]) -> list[Axes]
         first = panels[0] if panels else None
         axes = canvas.add_axes(box, sharex=first, sharey=first if figure.same_y else None)
         axes.xaxis.set_major_locator(MaxNLocator(7 // _columns(figure) + 1, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
         axes.set_title(_panel_title(figure, panel.title), linespacing=1.15)
         axes.tick_params(
             labelbottom=position + _columns(figure) >= len(boxes),
@@ -212,8 +213,17 @@ def _add_scale(canvas: Canvas, scale: ColourScale, box: Box) -> None:
     bar.xaxis.set_major_locator(MaxNLocator(round(3 * box[2]), integer=True, steps=[1, 2, 5, 10]))
 
 
-def _write(canvas: Canvas, x: float, y: float, text: str, **style: Any) -> Artist:
+def _write(canvas: Canvas, x: float, y: float, text: str, **style: Any) -> Text:
     return canvas.text(x, y, text, transform=canvas.dpi_scale_trans, linespacing=1.15, **style)
+
+
+def _paragraph(canvas: Canvas, x: float, y: float, text: str, letters: int, **style: Any) -> Text:
+    """With at most so many letters in a line, and fewer if they are too wide for the figure."""
+    written = _write(canvas, x, y, _wrapped(text, letters), **style)
+    while (excess := written.get_window_extent().width / DPI / (WIDTH - 2 * EDGE)) > 1 and letters > 8:
+        letters = int(letters / excess)
+        written.set_text(_wrapped(text, letters))
+    return written
 
 
 def _top(artist: Artist) -> float:

@@ -1,0 +1,30 @@
+import shutil
+
+import pytest
+
+from tood_bench.report.study import studies
+from tood_bench.store import Store
+
+
+@pytest.fixture(scope="session")
+def empty_results(tmp_path_factory):
+    return Store(tmp_path_factory.mktemp("empty")).folder
+
+
+@pytest.fixture
+def store_of(tmp_path, empty_results):
+    def store_of(*batches):
+        store = Store(shutil.copytree(empty_results, tmp_path / "results", dirs_exist_ok=True))
+        store.write(record for batch in batches for record in batch)
+        return store
+
+    return store_of
+
+
+@pytest.fixture
+def study_of(store_of):
+    def study_of(*batches):
+        (study,) = studies(store_of(*batches).results())
+        return study
+
+    return study_of
