@@ -124,7 +124,7 @@ class Made:
         threshold = float(means.mean() - 1.7)
         facts = {
             "spreads": self._spreads(means),
-            "selective": _selective(40, 0.5 + repair / 3),
+            "selective": _selective(40 * (t + 1) / self.tasks, 0.5 + repair / 3),
             "selective_with_ood": dict.fromkeys(self.sets, _selective(70, 0.4 + repair / 3)),
             "acceptance": {
                 "threshold": threshold,

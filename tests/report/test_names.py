@@ -48,6 +48,12 @@ def test_no_text_in_a_csv_is_a_formula(name):
     assert all(field.startswith("'") for field in (*header[:2], label, *notes))
 
 
+def test_a_continued_latex_table_repeats_the_label_that_carries_the_caveat():
+    rows = [["BiC", Number(1, notes=("Short.",))]] * 40 + [["DER", Number(2)]]
+    floats = as_latex(Table("t", "Long", ["Learner", "AUROC"], rows), "t").split(r"\begin{table}")[1:]
+    assert [(each.count(r"BiC\textsuperscript{a}"), each.count("$1.0$")) for each in floats] == [(1, 36), (1, 4)]
+
+
 def test_the_terminal_reads_no_markup():
     console = Console(file=io.StringIO(), width=200)
     console.print(as_terminal(table_of("[red]x[/]\x1b[2J")))

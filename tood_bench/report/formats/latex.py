@@ -8,7 +8,7 @@ from tood_bench.report.blocks import Table
 from tood_bench.report.formats.typeset import Text, Typeset, typeset
 
 ROWS_ON_A_PAGE = 36
-LONG_TEXT = 45
+LONG_TEXT = 55
 LETTERS_IN_A_COLUMN = 64
 """A wider table spans both columns of a page, since it would have to shrink too far for one."""
 ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
@@ -52,6 +52,7 @@ def as_latex(table: Table, label: str) -> str:
         for row in group:
             if len(pages[-1]) >= ROWS_ON_A_PAGE:
                 pages.append([])
+                row = [group[0][0], *row[1:]]  # The group's label carries its caveats.
             pages[-1].append(_line(row))
     title = _escaped(shown.title)
     captions = [rf"\caption{{{title}}}\label{{tab:{label}}}"] + [rf"\caption{{{title} (continued)}}"] * len(pages)
@@ -68,9 +69,9 @@ def _float(shown: Typeset, caption: str, lines: list[str]) -> str:
         [
             rf"\begin{{{kind}}}[tbp]",
             r"\centering",
-            caption,
+            caption + r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{_alignment(shown)}}}",
+            r"\begin{tabular}{" + "".join("r" if numeric else "l" for numeric in shown.numeric) + "}",
             r"\toprule",
             " & ".join(header) + r" \\",
             r"\midrule",
@@ -101,13 +102,6 @@ def _heading(title: Text, width: int, is_numeric: bool) -> str:
     return r"\shortstack[r]{" + r"\\".join(map(_escaped, lines)) + _raised(title.marks) + "}"
 
 
-def _alignment(shown: Typeset) -> str:
-    return "".join(
-        "r" if numeric else "p{24em}" if width > LONG_TEXT else "l"
-        for numeric, width in zip(shown.numeric, _widths(shown), strict=True)
-    )
-
-
 def _line(row: list[Text]) -> str:
     return " & ".join(map(_cell, row)) + r" \\"
 
@@ -118,7 +112,8 @@ def _cell(cell: Text) -> str:
         value = rf"\mathbf{{{cell.text}}}" if cell.bold else cell.text
         uncertainty = cell.uncertainty.replace("±", r"\pm").replace("[", r"\;[")
         text = f"${value} {uncertainty}".rstrip() + "$"
-    return text + _raised(cell.marks)
+    text += _raised(cell.marks)
+    return rf"\parbox[t]{{24em}}{{\raggedright {text}\strut}}" if len(cell.text) > LONG_TEXT else text
 
 
 def _raised(marks: str) -> str:
