@@ -6,6 +6,7 @@ import pickle
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stderr
 from dataclasses import dataclass, replace
@@ -26,6 +27,8 @@ LARGEST_ARRAY = 1000
 MOST_TIMEOUTS = 100
 WARNING_SECONDS = 30
 """How long before its time limit a job is told to requeue itself."""
+ENDING_SECONDS = 60
+"""Twice what Slurm gives a cancelled job by default."""
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,16 @@ def submission_lock(results: Path, resources: Resources | None) -> AbstractConte
 
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs sbatch, which is not on this machine's PATH.")
+    _let_jobs_end(results)
     (results / "locks").mkdir(parents=True, exist_ok=True)
     return FileLock(results / "locks" / "submission.lock")
+
+
+def _let_jobs_end(results: Path) -> None:
+    """While a job is completing, the queue does not say whether it was cancelled or will start again."""
+    deadline = time.monotonic() + ENDING_SECONDS
+    while time.monotonic() < deadline and any(each.startswith("completing") for each in queued_runs(results).values()):
+        time.sleep(2)
 
 
 def submitted_runs(results: Path) -> dict[str, str]:
