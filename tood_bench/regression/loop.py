@@ -1,5 +1,6 @@
 """The one training loop, and the choice of how long to run it."""
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -13,6 +14,8 @@ from tood_bench.regression.splits import Prediction, Rows
 from tood_bench.seeds import random_stream
 
 EPOCHS_BETWEEN_CHECKS = 5
+PATIENCE = 1 / 3
+"""The trial ends once this share of the epochs has brought no better validation loss."""
 ROWS_AT_ONCE = 2048
 DIVERGED = "The network's outputs went to NaN or infinity. Lower training.lr, or look for extreme values in the data."
 
@@ -48,16 +51,20 @@ def _best_epochs(trial: Regressor, rows: Rows, on_epoch: Callable[[], None]) -> 
     order = random_stream(setup.seed, "validation").permutation(len(rows))
     held_back, kept = map(rows.take, np.split(order, [max(1, round(setup.training.validation * len(rows)))]))
     x, y = _tensor(held_back.x, setup.device), _tensor(held_back.y, setup.device)
-    losses = {}
+    best, lowest = 0, math.inf
     for done in _steps(trial, kept, setup.training.epochs):
         on_epoch()
-        if done % EPOCHS_BETWEEN_CHECKS == 0 or done == setup.training.epochs:
-            with torch.no_grad():
-                losses[done] = trial.validation_loss(x, y)
-    values = torch.stack(list(losses.values())).cpu()
-    if not values.isfinite().all():
-        raise UserError(DIVERGED)
-    return list(losses)[int(values.argmin())]
+        if done % EPOCHS_BETWEEN_CHECKS and done < setup.training.epochs:
+            continue
+        with torch.no_grad():
+            loss = float(trial.validation_loss(x, y))
+        if not math.isfinite(loss):
+            raise UserError(DIVERGED)
+        if loss < lowest:
+            best, lowest = done, loss
+        elif done - best >= setup.training.epochs * PATIENCE:
+            break
+    return best
 
 
 def _steps(method: Regressor, rows: Rows, epochs: int) -> Iterator[int]:
