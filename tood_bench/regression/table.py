@@ -22,7 +22,8 @@ from tood_bench.regression.sheet import Sheet, column_name, read_sheet
 from tood_bench.regression.splits import Rows, Sizes, Splits, dealt
 from tood_bench.seeds import random_stream
 
-_SUMMARY_LABEL = re.compile(r"((grand|sub) ?)?(totals?|sum|average|mean):?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
+_MEAN = re.compile(r"(average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -104,15 +105,14 @@ def _features(sheet: Sheet, settings: TableSettings, target: str) -> list[str]:
 
 def _refuse_summary_row(sheet: Sheet, values: Floats) -> None:
     """A row of totals is all numbers, and would pass for the most extreme row of the table."""
-    lines = [line for line, row in zip(sheet.lines, sheet.rows, strict=True) if _is_labelled_summary(row)]
+    labels = {line: next(filter(None, row)) for line, row in zip(sheet.lines, sheet.rows, strict=True)}
+    lines, means = ([line for line, label in labels.items() if kind.fullmatch(label)] for kind in (_TOTAL, _MEAN))
+    if len(means) == 1:  # On several rows, "average" is a grade.
+        lines += means
     if len(values) > FEWEST_TEST_ROWS and values[-1].all() and np.allclose(values[:-1].sum(0), values[-1], 1e-3, 0):
         lines.append(sheet.lines[-1])
     if lines:
         raise UserError(f"Line {lines[0]} is a total or a mean of other rows. Remove it.")
-
-
-def _is_labelled_summary(row: list[str]) -> bool:
-    return bool(_SUMMARY_LABEL.fullmatch(next(filter(None, row))))
 
 
 def _extreme(values: Floats, settings: TableSettings) -> np.ndarray:
