@@ -75,7 +75,7 @@ def _draw_fit(facts: dict[str, Any], axes: "Axes") -> None:
         axes.axvspan(low, high, color=GREY, alpha=0.15, linewidth=0, label="OOD range")
     band("uncertainty", color=SKY, alpha=0.45, label="± 2 sd")
     if "epistemic_sd" in drawn:
-        band("epistemic_sd", color=BLUE, alpha=0.35, label="± 2 epistemic sd")
+        band("epistemic_sd", color=BLUE, alpha=0.5, label="± 2 epistemic sd")
     for part, colour, label in (("train", BLACK, "Training rows"), ("ood", VERMILION, "OOD rows")):
         axes.plot(drawn[part]["x"], drawn[part]["y"], "o", color=colour, markersize=1.2, label=label)
     axes.plot(x, mean, color=BLUE, linewidth=0.9, label="Prediction")
