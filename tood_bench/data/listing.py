@@ -108,8 +108,8 @@ def read_list(name: str, file: Path, folder: Path, *, is_ood: bool, official: in
             continue
         is_labelled = match is not None and match[2][0] != "-"
         if not (is_ood or is_labelled) or not (path.lower().endswith(IMAGE_SUFFIXES) or _is_file(folder, path)):
-            wanted = "an image's path" if is_ood else "an image followed by its class number"
-            raise UserError(f'{file}, line {number}: "{line[:80]}" is not {wanted}.')
+            wanted = "an image's path, with or without a number" if is_ood else "an image followed by its class number"
+            raise UserError(f'{file}, line {number}: "{line[:80]}" is not {wanted}, as in "cat/1.png 3".')
         if (first := line_of.setdefault(os.path.normpath(path), number)) != number:
             raise UserError(f"{file}, line {number}: {path} is already on line {first}.")
         paths.append(path)
