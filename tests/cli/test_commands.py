@@ -1,0 +1,89 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+QUICK = """
+import sys
+from tood_bench.cli import main
+try:
+    main(sys.argv[1:])
+except SystemExit as stop:
+    print(stop.code, sorted({"torch", "matplotlib", "pandas", "sklearn"} & set(sys.modules)))
+"""
+
+
+def test_score_gives_the_known_answers(lab, shared):
+    answer = lab.command("score", shared / "golden" / "der_cifar10", "--json")
+    scored, expected = json.loads(answer.out), json.loads((shared / "golden" / "expected.json").read_text())
+    assert list(scored) == list(expected)
+    for name, values in expected.items():
+        assert {key: scored[name][key] for key in values} == pytest.approx(values, abs=0.01)
+    assert not lab.results.exists()
+
+
+def test_scored_outputs_are_stored_once_under_their_variants(lab, shared):
+    arguments = ["score", shared / "golden" / "der_cifar10", "--calibrator", "{name: mean_shift, margin: [0, 1]}"]
+    for _ in range(2):
+        answer = lab.command(*arguments, "--results", "results", "--learner", "mine", "--json")
+    assert list(json.loads(answer.out)) == ["mean_shift margin=0.0", "mean_shift margin=1.0"]
+    rows = [(row["learner"], row["variant"]) for row in lab.export() if row["metric"] == "final_auroc"]
+    assert sorted(rows) == [("mine", "margin=0.0"), ("mine", "margin=1.0")]
+
+
+def test_a_detector_that_saved_outputs_cannot_serve_fails_alone(lab, shared):
+    answer = lab.command(
+        "score", shared / "golden" / "der_cifar10", "--calibrator", "odin", "--calibrator", "msp", "--json"
+    )
+    assert (answer.status, list(json.loads(answer.out))) == (1, ["msp"])
+    assert "needs the model" in answer.err
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["status"], ["run", "suite.yaml", "--dry-run"]])
+def test_quick_commands_load_no_heavy_library(lab, arguments):
+    lab.run()
+    printed = subprocess.check_output([sys.executable, "-c", QUICK, *arguments], text=True)
+    assert printed.splitlines()[-1] == "0 []"
+
+
+def test_a_dry_run_counts_the_images_and_makes_nothing(lab):
+    lab.suite(learners=["finetune"], seeds=[1, 2])
+    assert "2 runs for 4 results, 0 done. The rest will train on about 576 images." in lab.run("--dry-run").out
+    assert not lab.results.exists()
+
+
+def test_missing_data_comes_with_the_command_that_gets_it(lab):
+    answer = lab.command("run", "cifar100", "--data-root", "my data")
+    assert answer.status == 1
+    assert "tood-bench data download cifar100 --data-root 'my data'" in answer.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "dmeo"], 'Did you mean "demo"?'),
+        (["report"], "tood-bench run demo"),
+        (["score", "absent"], "absent"),
+        (["score", ".", "--calibrator", "enrgy"], 'Did you mean "energy"?'),
+        (["list", "icral"], 'Did you mean "icarl"?'),
+    ],
+)
+def test_a_mistake_ends_in_a_line_on_standard_error(lab, arguments, message):
+    answer = lab.command(*arguments)
+    assert (answer.status, answer.out, len(answer.err.splitlines())) == (1, "", 1)
+    assert message in answer.err
+
+
+def test_list_shows_methods_with_their_settings(lab):
+    everything = lab.command("list").out
+    assert all(text in everything for text in ("cifar100-quick", "imagenet200", "alpha=0.1", "margin=0.5", "timm:NAME"))
+    assert "The weight of matching the stored logits." in lab.command("list", "DER").out
+
+
+def test_the_demo_learns_and_tells_digits_from_photographs(lab):
+    assert lab.command("run", "demo", "--device", "cpu").status == 0
+    results = {(each.run.learner, each.score.calibrator): each.summary for each in lab.stored()}
+    assert len(results) == 15
+    assert all(results[name, "energy"]["final_accuracy"] > 80 for name in ("icarl", "bic", "der", "wa"))
+    assert results["der", "energy"]["avg_inc_auroc_far"] > 70

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+import torch
+
+from tood_bench.data.decoding import ImageFormat
+from tood_bench.data.sources import ImageSource
+from tood_bench.learners.base import TrainingData
+from tood_bench.learners.catalog import LEARNERS
+from tood_bench.learners.settings import TrainingSettings
+from tood_bench.networks.convnet import ConvNet
+from tood_bench.networks.network import Network
+
+FORMAT = ImageFormat(8, False, (0.5, 0.5, 0.5), (0.25, 0.25, 0.25), "crop_flip")
+
+
+class Patterns(ImageSource):
+    """Each class is one random pattern, with noise."""
+
+    def __init__(self, labels, device):
+        super().__init__(FORMAT, device)
+        random = np.random.default_rng(0)
+        patterns = random.uniform(50, 200, (labels.max() + 1, 1, 1, 3))
+        self.images = torch.tensor(random.normal(patterns[labels], 20, (len(labels), 8, 8, 3)).clip(0, 255)).byte()
+
+    def pixels(self, draws):
+        return (self.images[rows].to(self.device) for rows, _ in draws)
+
+
+@pytest.fixture
+def make_learner():
+    """Three tasks of two classes."""
+
+    def make(name, *, sizes=(20,) * 6, device="cpu", backbone=None, training=None, **settings):
+        torch.manual_seed(0)
+        labels, method = np.repeat(np.arange(6), sizes), LEARNERS.find(name)
+        network = Network(backbone or ConvNet(None, 8), 6, FORMAT.mean, FORMAT.std, "float32").to(device)
+        data = TrainingData(Patterns(labels, torch.device(device)), labels, np.arange(6) // 2)
+        schedule = TrainingSettings(**{"epochs": 4, "batch_size": 8, "lr": 0.05, **(training or {})})
+        return method.load()(method.settings(**settings), schedule, network, data)
+
+    return make
