@@ -97,7 +97,7 @@ def test_streaming_does_not_depend_on_the_number_of_workers(listing, monkeypatch
         monkeypatch.setattr(torch, "get_num_threads", lambda: workers)
         with source_of(listing, STREAMED) as source:
             batches = images(source, 1)
-            assert source.loader.num_workers == workers
+            assert [loader.num_workers for loader in source.idle_loaders] == [workers]
             return batches
 
     assert streamed(1).equal(streamed(3))
@@ -116,3 +116,13 @@ def test_an_image_damaged_during_streaming_is_named(listing):
         write(listing.folder, {"5.jpg": encoded(noise(5))[:-30]})
         with pytest.raises(UserError, match=f"^{listing.folder}/5.jpg cannot be read"):
             images(source, 1)
+
+
+def test_reading_in_the_middle_of_a_streamed_epoch_leaves_the_epoch_whole(listing):
+    rows = list(np.arange(6).reshape(3, 2))
+    with source_of(listing, STREAMED) as source:
+        alone, interrupted = list(source.batches(rows)), []
+        for batch in source.batches(rows):
+            assert next(source.batches(rows[:1])).equal(alone[0])
+            interrupted.append(batch)
+    assert torch.cat(interrupted).equal(torch.cat(alone))

@@ -78,27 +78,33 @@ class StreamedImages(ImageSource):
 
     def __init__(self, files: list[str], format: ImageFormat, device: torch.device) -> None:
         super().__init__(format, device)
-        self.reader, self.draws = _BatchReader(files, format), list[Draw]()
-        self.loader: DataLoader[Any] | None = None
+        self.reader = _BatchReader(files, format)
+        self.idle_loaders: list[Any] = []
 
     def pixels(self, draws: Sequence[Draw]) -> Iterator[Tensor]:
-        self.draws[:] = draws
-        if self.loader is None:
-            self.loader = DataLoader(
-                self.reader,
-                batch_size=None,
-                sampler=self.draws,
-                num_workers=min(torch.get_num_threads(), MOST_WORKERS),
-                persistent_workers=True,
-                generator=torch.Generator(),  # Or starting the workers would draw from the learner's stream.
-            )
-        for pixels in self.loader:
-            if isinstance(pixels, str):
-                raise UserError(pixels)
-            yield pixels.to(self.device)
+        # A loader serves one loop at a time, and a learner may read images in the middle of an epoch.
+        loader = self.idle_loaders.pop() if self.idle_loaders else self._new_loader()
+        loader.sampler[:] = draws
+        try:
+            for pixels in loader:
+                if isinstance(pixels, str):
+                    raise UserError(pixels)
+                yield pixels.to(self.device)
+        finally:
+            self.idle_loaders.append(loader)
 
     def close(self) -> None:
-        self.loader = None
+        self.idle_loaders.clear()
+
+    def _new_loader(self) -> DataLoader[Any]:
+        return DataLoader(
+            self.reader,
+            batch_size=None,
+            sampler=list[Draw](),
+            num_workers=min(torch.get_num_threads(), MOST_WORKERS),
+            persistent_workers=True,
+            generator=torch.Generator(),  # Or starting the workers would draw from the learner's stream.
+        )
 
 
 class _BatchReader(Dataset[Tensor | str]):
