@@ -5,6 +5,7 @@ python benchmarks/report.py [FOLDER]
 With a folder, the database and the report are kept there, and the database is made only once.
 """
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -24,14 +25,6 @@ SUITES = [
     ("cifar100", 10, CIFAR_LEARNERS, (1, 2, 3), ("cifar10", "tin"), CIFAR_FAR),
     ("imagenet", 100, ("bic", "der", "wa"), (1,), ("ssb_hard", "ninco"), ("inaturalist", "textures", "openimage_o")),
 ]
-REPORT = """
-import sys, time
-from pathlib import Path
-from tood_bench.report import build_report
-from tood_bench.store import Selection, Store
-build_report(Store(Path(sys.argv[1], "results")), Path(sys.argv[1], "reports"), Selection())
-print(time.process_time())
-"""
 
 
 def fill(results: Path) -> None:
@@ -46,8 +39,9 @@ def measure(folder: Path) -> None:
     if not (folder / "results").exists():
         fill(folder / "results")
     start = time.perf_counter()
-    cpu = float(subprocess.check_output([sys.executable, "-c", REPORT, folder]))
-    wall = time.perf_counter() - start
+    folders = ["--results", folder / "results", "--out", folder / "reports"]
+    subprocess.run([sys.executable, "-m", "tood_bench", "report", *folders], check=True)
+    wall, cpu = time.perf_counter() - start, os.times().children_user + os.times().children_system
     figures, tables = (len(list(folder.rglob(pattern))) for pattern in ("*.pdf", "*.tex"))
     page = (folder / "reports" / "index.html").stat().st_size / 1e6
     print(

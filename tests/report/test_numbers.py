@@ -86,6 +86,13 @@ def test_other_ood_sets_get_a_table_of_their_own(store_of):
     assert len({study.folder for study in found}) == 2
 
 
+def test_a_held_out_memory_with_test_images_of_its_own_is_named_in_the_title(store_of):
+    apart = Made(calibration={"source": "held_out"}).records()
+    apart[1].settings["dataset.test_list"] = "openood"
+    titles = [study.title for study in studies(store_of(Made().records(), apart).results())]
+    assert titles == ["CIFAR-10", "CIFAR-10 (calibration.source=held_out, test_list=openood)"]
+
+
 def test_two_runs_under_one_seed_are_not_two_seeds(study_of):
     again = Made()
     again.id, again.evaluation_id = "another", "its evaluation"

@@ -74,7 +74,7 @@ def base_columns(columns: Sequence[Column], rows: Sequence[Collection[Column]], 
 
 
 def column_labels(columns: Sequence[Column]) -> list[str]:
-    own = {}
+    own: dict[Column, str] = {}
     for family in grouped(columns, lambda column: column.calibrator):
         own |= dict(zip(family, distinguish([column.own_settings for column in family]), strict=True))
     memories = distinguish([column.calibration for column in columns])

@@ -127,7 +127,7 @@ def studies(results: Sequence[Result]) -> list[Study]:
     for group in grouped(members, lambda member: (member[0], member[1].run.dataset)):
         suite, dataset = group[0][0], group[0][1].run.dataset
         parts = grouped((result for _, result in group), data_settings)
-        for part, variant in zip(parts, distinguish([data_settings(part[0]) for part in parts]), strict=True):
+        for part, variant in zip(parts, distinguish([_telling_settings(part) for part in parts]), strict=True):
             found.append(_study(suite, dataset, variant, part))
     return sorted(
         found, key=lambda s: (s.is_ablation, names.place(s.dataset, names.DATASETS), s.suite, names.natural(s.variant))
@@ -139,6 +139,12 @@ def data_settings(result: Result) -> dict[str, Any]:
     sets = sorted((each["role"], each["name"], each["size"]) for each in result.evaluation.sets)
     measured = {"dataset.tasks": result.run.tasks, "fingerprint.sets": digest(sets)[:8]}
     return measured | {key: value for key, value in result.settings.items() if key.startswith(DATA_KEYS)}
+
+
+def _telling_settings(results: Sequence[Result]) -> dict[str, Any]:
+    """A held-out memory is taken from the test images, so it can be the reason why a study stands apart."""
+    is_held_out = all(result.settings.get("calibration.source") == "held_out" for result in results)
+    return data_settings(results[0]) | ({"calibration.source": "held_out"} if is_held_out else {})
 
 
 def training_settings(result: Result) -> dict[str, Any]:

@@ -27,10 +27,12 @@ def acceptance(study: Study) -> Figure:
         accepted = pool.stacked(lambda measured: measured.score_facts[-1]["acceptance"]["tasks"])
         mean_line(axes, accepted, range(study.tasks), **style)
         ood = pool.number_of(lambda result: result.summary["final_accepted_ood"]).value
-        apart, ticks = study.tasks * 1.1, task_ticks(study.tasks, most=5 if study.tasks <= 10 else 3)
+        apart = study.tasks * 1.1
         aside = study.tasks * 0.015 * (len(axes.lines) // 2 - 2)  # So that equal values do not hide each other.
-        axes.plot([apart + aside], [ood], **style | {"label": None, "markersize": 4})
-        ticks = [tick for tick in ticks if tick < 0.85 * study.tasks]
+        axes.plot([apart + aside], [ood], color=style["color"], marker=style["marker"], markersize=4)
+        ticks = [
+            tick for tick in task_ticks(study.tasks, most=5 if study.tasks <= 10 else 3) if tick < 0.85 * study.tasks
+        ]
         axes.set(xticks=[*ticks, apart], xticklabels=[*ticks, "OOD"])
 
     reading = (

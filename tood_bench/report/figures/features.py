@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Any
 from tood_bench import metrics
 from tood_bench.outputs import Floats
 from tood_bench.report.blocks import Figure, Panel
-from tood_bench.report.figures.marks import AFTER_TASK, MOST_MARKERS, learner_look, look, mean_line, reference_line
+from tood_bench.report.figures.marks import (
+    AFTER_TASK,
+    GREY,
+    MOST_MARKERS,
+    learner_look,
+    look,
+    mean_line,
+    reference_line,
+)
 from tood_bench.report.pools import Pool, figure_notes
 from tood_bench.report.study import Study
 from tood_bench.scoring.summary import GROUPS, Measurements
@@ -20,12 +28,17 @@ def cka(study: Study) -> Figure:
     """OOD forgetting is that of the first calibrator, which is Energy wherever the suite has it."""
     column, label = next(iter(study.columns.items()))
     pools = {row: row.pools[column] for row in study.rows if column in row.pools and row.pools[column].has("cka")}
+    is_numbered = len(pools) * (study.tasks - 1) <= MOST_MARKERS
 
     def draw(forgetting: Callable[[Measurements], Floats], axes: "Axes") -> None:
         for row, pool in pools.items():
             similarity = pool.stacked(lambda measured: measured.evaluation_facts[-1]["cka"][:-1]).mean(axis=0)
             style = {"markersize": 4 if study.tasks <= MOST_MARKERS else 2.2, **learner_look(study, row)}
-            axes.plot(similarity, pool.stacked(forgetting).mean(axis=0), linestyle="", alpha=0.85, **style)
+            forgotten = pool.stacked(forgetting).mean(axis=0)
+            axes.plot(similarity, forgotten, linestyle="", alpha=0.85, **style)
+            for task, point in enumerate(zip(similarity, forgotten, strict=True) if is_numbered else []):
+                axes.annotate(str(task), point, (3, 1), textcoords="offset points", size=7, color=GREY)
+        axes.margins(0.08)
         reference_line(axes, 0)
 
     panels = [
@@ -56,7 +69,7 @@ def crowding(study: Study) -> Figure:
 
     reading = (
         "The mean distance from a unit-length feature to the nearest class mean. "
-        "OOD lines that fall toward the ID line show new classes filling the space that kept outliers apart."
+        "Where the gap between the ID line and an OOD line closes, new classes are filling the space between them."
     )
     y = "Distance to the nearest mean"
     return _by_learner(study, draw, "crowding", "manifold crowding", reading=reading, y=y)

@@ -53,7 +53,7 @@ def first_task_drift(study: Study, row: Row) -> Figure:
 def every_task_drift(study: Study, row: Row) -> Figure:
     reading = (
         "Each task's mean score from the checkpoint at which it was learned. "
-        "Lines that fan out are the confidence gap; calibration should gather them above the grey OOD band."
+        "Lines that fan out are the confidence gap; calibration should gather them above the dashed OOD mean."
     )
     title = f"{row.label} on {study.title}: drift of every task"
     scale = ColourScale("Task", 0, max(study.tasks - 1, 1), TASK_COLOURS)

@@ -59,7 +59,7 @@ def _draw_matrix(matrix: Floats, scale: ColourScale, axes: "Axes") -> None:
     ticks = task_ticks(len(matrix), most=6)
     axes.set(xticks=ticks, yticks=ticks)
     if len(matrix) <= MOST_TASKS_WITH_NUMBERS:
-        for checkpoint, task in zip(*np.tril_indices(len(matrix)), strict=True):
+        for checkpoint, task in np.argwhere(~np.isnan(matrix)).tolist():
             value = matrix[checkpoint, task]
             colour = "white" if abs(value - CHANCE) > 30 else "black"
             axes.text(task, checkpoint, f"{value:.0f}", color=colour, size=7.5, ha="center", va="center_baseline")

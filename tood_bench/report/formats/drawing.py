@@ -77,7 +77,7 @@ def draw(figure: Figure) -> Picture:
     """The user's own matplotlib settings are set aside, and no date is stamped, so the bytes repeat."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        canvas = Canvas(dpi=DPI)
+        canvas = Canvas((0.1, 0.1), DPI)  # Measuring text takes a raster, which would be wasted at full size.
         raster, png, pdf = FigureCanvasAgg(canvas), io.BytesIO(), io.BytesIO()
         _compose(canvas, figure)
         raster.draw()

@@ -129,8 +129,8 @@ def _escaped(text: str) -> str:
 def _letter(letter: str) -> str:
     if letter in ESCAPES:
         return ESCAPES[letter]
-    plain, *accents = unicodedata.normalize("NFD", letter)
-    if letter.isascii() or (letter <= "ž" and plain.isascii() and accents and accents[0] in ACCENTS):
+    parts = unicodedata.normalize("NFD", letter)
+    if letter.isascii() or (letter <= "ž" and parts[0].isascii() and parts[-1] in ACCENTS):
         return letter
     # pdfLaTeX stops at any other character. XeLaTeX and LuaLaTeX, which have this command, take it as it is.
     return rf"{{\ifdefined\Umathchar {letter}\else[U+{ord(letter):04X}]\fi}}"

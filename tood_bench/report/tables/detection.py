@@ -61,6 +61,7 @@ def forgetting(study: Study) -> Table:
     ]
     meaning = (
         "OOD forgetting is a task's AUROC when it was learned minus its final AUROC, and is negative for a gain. "
+        "A score that starts low has little to forget. "
         "Accuracy forgetting is the fall from a task's best earlier accuracy, at least 0. "
         "Both are means over all tasks but the last. No calibrator changes a prediction, so none changes accuracy."
     )

@@ -13,13 +13,14 @@ from tood_bench.report.ranking import common_rows, ranked, standings
 from tood_bench.report.study import Study
 
 FEWEST_TO_RANK = 4
-METRICS: dict[str, tuple[str, Better]] = {
+TOOD = ("mean_shift", "robust_anchor")
+METRICS: dict[str, tuple[str, Better | None]] = {
     "AUROC": (HEADLINE, "higher"),
     "Near": ("avg_inc_auroc_near", "higher"),
     "Far": ("avg_inc_auroc_far", "higher"),
     "FPR@95": ("avg_inc_fpr95", "lower"),
     "Final AUROC": ("final_auroc", "higher"),
-    "OOD forgetting": ("ood_forgetting", "lower"),
+    "OOD forgetting": ("ood_forgetting", None),  # The worst detector often forgets least.
 }
 
 
@@ -45,10 +46,12 @@ def ranking(study: Study) -> Table:
     cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
 
     rows: list[list[Cell]] = [[study.columns[c], *rest] for c, *rest in zip(order, *cells.values(), strict=True)]
+    tood = [label for column, label in study.columns.items() if column.calibrator in TOOD]
     whom = ", ".join(row.label for row in learners)
     notes = [
         f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
-        "Near, Far and FPR@95 (OOD positive) are average incremental too. The best of each column is in bold.",
+        "Near, Far and FPR@95 (OOD positive) are average incremental too. The best AUROC and FPR are in bold.",
+        *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
         *study.base_note,
     ]
