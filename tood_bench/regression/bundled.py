@@ -1,5 +1,6 @@
 """The two datasets that need no download."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,14 @@ from tood_bench.outputs import Floats
 from tood_bench.regression.settings import DiabetesSettings, SyntheticSettings
 from tood_bench.regression.splits import Rows, Sizes, Splits, dealt
 from tood_bench.seeds import random_stream
+from tood_bench.settings import Settings
 
 BODY_MASS_INDEX = 2
 DIABETES_NOISE = 0.03
 
 
 @dataclass(frozen=True)
-class Bundled:
+class Bundled(ABC):
     settings: SyntheticSettings | DiabetesSettings
 
     @property
@@ -31,6 +33,9 @@ class Bundled:
 
     def recorded(self) -> dict[str, object]:
         return self.settings.flat("dataset")
+
+    @abstractmethod
+    def splits(self, seed: int) -> Splits: ...
 
 
 class Synthetic(Bundled):
@@ -88,4 +93,7 @@ class Diabetes(Bundled):
         return splits.with_training_noise(random_stream(seed, "target noise").normal(0, DIABETES_NOISE, sizes.train))
 
 
-BUNDLED = {"synthetic": (Synthetic, SyntheticSettings), "diabetes": (Diabetes, DiabetesSettings)}
+BUNDLED: dict[str, tuple[type[Bundled], type[Settings]]] = {
+    "synthetic": (Synthetic, SyntheticSettings),
+    "diabetes": (Diabetes, DiabetesSettings),
+}

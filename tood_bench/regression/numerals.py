@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats
@@ -33,7 +34,7 @@ def read_numbers(sheet: Sheet, names: Sequence[str], decimal: str) -> Floats:
     marks = list(_PATTERNS) if decimal == "auto" else [decimal]
     readings = {mark: np.array([[parse(cell, mark) for cell in each] for each in columns]).T for mark in marks}
 
-    def first(where: np.ndarray) -> str:
+    def first(where: ArrayLike) -> str:
         row, column = np.argwhere(where)[0]
         cell = columns[column][row]
         return f'line {sheet.lines[row]}, column "{names[column]}", ' + (f'holds "{cell[:40]}"' if cell else "is empty")

@@ -24,7 +24,7 @@ def describe_predictions(splits: Splits, predictions: Predictions) -> dict[str, 
     """What the method's predictions and its own uncertainty show, whatever the calibrator."""
     calibration = splits.calibration.y - predictions["calibration"].mean
     tested = {"id": (splits.test, predictions["test"]), "ood": (splits.ood, predictions["ood"])}
-    values: dict[str, float] = {}
+    values: dict[str, Any] = {}
     for side, (rows, prediction) in tested.items():
         residuals, sd = rows.y - prediction.mean, prediction.uncertainty
         values[f"mse_{side}"] = np.mean(residuals**2)

@@ -27,7 +27,7 @@ def load_plan(suite: str, settings: Sequence[str] = (), data_root: Path = Path("
         name = _take(document, overrides, "name", path.stem)
         kind = spelled(_take(document, overrides, "kind", "continual"), get_args(Kind))
         if kind not in get_args(Kind):
-            raise UserError(f"kind cannot be {kind}. {suggestion(kind, get_args(Kind))}")
+            raise UserError(f'kind cannot be "{kind}". {suggestion(kind, get_args(Kind))}')
         if kind == "regression":
             return Plan(name, folder, expand_regression(read_regression(document, overrides, folder)))
         return Plan(name, folder, expand(read_continual(document, overrides), data_root, folder))
