@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tood_bench.errors import UserError
+from tood_bench.learners.loop import TaskTraining
 from tood_bench.runner.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
 
 FAULTY = """
@@ -145,3 +146,16 @@ def test_a_checkpoint_holds_plain_data_and_notices_one_changed_bit(tmp_path):
         read_checkpoint(path, cpu)
     with pytest.raises(UserError, match="is a Linear, which a checkpoint cannot hold"):
         save_checkpoint(path, {"layer": torch.nn.Linear(1, 1)})
+
+
+def test_results_survive_a_retraining_that_gives_other_weights(lab, monkeypatch):
+    lab.run()
+    published = lab.rows()
+    assert lab.command("clean").status == 0
+    step = TaskTraining.step
+    monkeypatch.setattr(TaskTraining, "step", lambda self, batch, rate: step(self, batch, rate * 1.001))
+    assert "other weights" in lab.run("--set", "name=later", "--set", "calibrators=[msp]").err
+    assert [result.score.calibrator for result in lab.stored()] == ["msp"]
+    (kept,) = (lab.results / "replaced").iterdir()
+    assert lab.command("merge", kept, "--results", "earlier").status == 0
+    assert lab.rows("earlier") == published

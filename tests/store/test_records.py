@@ -10,7 +10,8 @@ from tood_bench.errors import UserError
 from tood_bench.records import Failure
 from tood_bench.store import Selection, Store
 from tood_bench.store.inbox import as_line, read_records
-from tood_bench.store.transfer import export_records, read_export
+from tood_bench.store.records_file import read_export
+from tood_bench.store.transfer import export_records
 
 
 def exported(store, **names):

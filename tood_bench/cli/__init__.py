@@ -1,6 +1,7 @@
 """Arguments in, messages out. Each command imports what it needs, so that the quick ones stay quick."""
 
 import errno
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,8 @@ class Stopped(BaseException):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         app(arguments, prog_name="tood-bench")

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import typer
 
+from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import console, count, print_table, say
 from tood_bench.errors import UserError
 from tood_bench.records import Failure
 from tood_bench.runner import slurm
 from tood_bench.runner.assignments import Assignment, assignments
-from tood_bench.store import Entry, Store, distinguish
+from tood_bench.store import Entry, Store
 from tood_bench.suite.jobs import Plan
 
 
@@ -25,14 +26,12 @@ class Placement:
 def show_plan(plan: Plan, results: Path, db: str | None) -> None:
     planned = assignments(plan, results, Store.existing(results, db))
     queued = slurm.queued_runs(results)
-    rows = []
-    for each, label in zip(planned, _variants(plan), strict=True):
+    rows, labels = [], learner_labels([job.run for job in plan.jobs])
+    for each in planned:
         run = each.job.run
         state = "to train" if not each.kept_tasks else "to score" if each.kept_tasks == run.tasks else "to resume"
         state = "done" if not each.pending else "on Slurm" if run.id in queued else state
-        rows.append(
-            [run.id, run.dataset, f"{run.learner} {label}".strip(), run.seed, state, f"{each.images_to_train:,}"]
-        )
+        rows.append([run.id, run.dataset, labels[run.id], run.seed, state, f"{each.images_to_train:,}"])
     print_table(["run", "dataset", "learner", "seed", "state", "images"], rows, right=["seed", "images"])
     done, images = sum(not each.pending for each in planned), sum(each.images_to_train for each in planned)
     scores = sum(len(job.scores) for job in plan.jobs)
@@ -88,17 +87,6 @@ def exit_on_failures(entries: Sequence[Entry]) -> None:
         say(f"Failed: {label} ({', '.join(dict.fromkeys(calibrators))}): {error}")
     if failures:
         raise typer.Exit(1)
-
-
-def _variants(plan: Plan) -> list[str]:
-    """What tells apart runs of one dataset and learner."""
-    groups: dict[tuple[str, str], list[int]] = {}
-    for number, job in enumerate(plan.jobs):
-        groups.setdefault((job.run.dataset, job.run.learner), []).append(number)
-    labels = {}
-    for numbers in groups.values():
-        labels |= dict(zip(numbers, distinguish([plan.jobs[number].run.settings for number in numbers]), strict=True))
-    return [labels[number] for number in range(len(plan.jobs))]
 
 
 def _prepare(to_do: Sequence[Assignment], placement: Placement) -> list[str]:

@@ -20,7 +20,9 @@ from tood_bench.runner.images import Library, training_images
 from tood_bench.runner.training import Checkpoint, Trainer
 from tood_bench.scoring.diagnostics import describe_checkpoint, representation_change
 from tood_bench.scoring.scores import score_checkpoint
+from tood_bench.store.database import REPLACED
 from tood_bench.store.inbox import Inbox
+from tood_bench.store.writing import first_difference
 from tood_bench.suite.jobs import EvaluationRecipe, Recipe
 
 
@@ -47,6 +49,9 @@ class _Scorer:
             return
         # Stored rows count only if they came from these very weights.
         is_known = assignment.known is not None and assignment.known.weights[: number + 1] == weights
+        if assignment.known and first_difference(assignment.known.weights, weights) == number:
+            note = f"Checkpoint {number} has other weights than before. Results that had finished move to {REPLACED}/."
+            self.listen(Event(note=note))
         pending = {
             owner for owner, step in (assignment.pending if is_known else steps_of(assignment.job)) if step == number
         }

@@ -11,14 +11,19 @@ from sqlalchemy.orm import Session
 from sqlalchemy.pool import NullPool
 
 from tood_bench.errors import UserError
-from tood_bench.records import Record
+from tood_bench.files import write_atomically
+from tood_bench.records import Progress, Record
+from tood_bench.settings import digest
 from tood_bench.store import models, schema
+from tood_bench.store.history import read_history, read_versions
 from tood_bench.store.inbox import Inbox, read_records
 from tood_bench.store.reading import read_entries, read_results
+from tood_bench.store.records_file import Contents, export_lines
 from tood_bench.store.results import Entry, Result, Selection
-from tood_bench.store.writing import has_owners, write_records, write_versions
+from tood_bench.store.writing import first_difference, has_owners, write_records, write_versions
 
 DATABASE_FILE = "results.db"
+REPLACED = "replaced"
 _PATIENCE_SECONDS = 120
 _WRITERS_LOCK = int.from_bytes(b"tood")
 
@@ -63,6 +68,8 @@ class Store:
                     continue
                 if not has_owners(session, posted):
                     continue
+                for progress in (record for record in posted if isinstance(record, Progress)):
+                    self._keep_replaced(session, progress)
                 write_records(session, posted)
             path.unlink(missing_ok=True)
 
@@ -109,6 +116,17 @@ class Store:
             is_sqlite = self._engine.dialect.name == "sqlite"
             session.execute(text("BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"))
             yield session
+
+    def _keep_replaced(self, session: Session, progress: Progress) -> None:
+        """Finished numbers may be in a paper, so they go into a file before other weights' rows take their place."""
+        stored = session.get(models.ProgressRow, progress.run_id)
+        if stored is None or first_difference(stored.weights, progress.weights) is None:
+            return
+        history = read_history(session, progress.run_id)
+        if history and history.finished_scores:
+            versions = {name: read_versions(session).get(name, own) for name, own in sorted(history.versions)}
+            content = "".join(export_lines(Contents([history], versions)))
+            write_atomically(self.folder / REPLACED / f"{progress.run_id}-{digest(content)}.jsonl", content.encode())
 
     def _explain(self, error: exc.DBAPIError) -> str:
         reason = str(error.orig).strip().splitlines()[0]

@@ -9,7 +9,7 @@ from tood_bench.records import Evaluation, EvaluationStep, Failure, Membership, 
 from tood_bench.store.database import Store
 from tood_bench.store.history import History, read_history, read_versions
 from tood_bench.store.reading import read_entries
-from tood_bench.store.transfer import Contents
+from tood_bench.store.records_file import Contents
 from tood_bench.store.versions import Rivalry, Usage, settle_versions
 from tood_bench.store.writing import first_difference, write_records, write_versions
 

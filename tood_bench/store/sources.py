@@ -10,7 +10,8 @@ from tood_bench.errors import UserError
 from tood_bench.records import Record
 from tood_bench.store.database import DATABASE_FILE, Store
 from tood_bench.store.inbox import Inbox, read_records
-from tood_bench.store.transfer import Contents, read_contents, read_export
+from tood_bench.store.records_file import Contents, read_export
+from tood_bench.store.transfer import read_contents
 
 
 def read_source(source: Path) -> Contents:
