@@ -1,0 +1,165 @@
+import math
+
+import numpy as np
+import pytest
+
+from tood_bench.errors import UserError
+from tood_bench.regression.numerals import parse
+from tood_bench.regression.settings import TableSettings
+from tood_bench.regression.table import open_table
+
+
+def text(rows, separator=","):
+    return "".join(separator.join(row) + "\n" for row in rows)
+
+
+def each_cell(rows, change):
+    return [rows[0], *([change(cell) for cell in row] for row in rows[1:])]
+
+
+def with_cell(rows, cell, row=3, column=0):
+    return [[cell if (r, c) == (row, column) else old for c, old in enumerate(each)] for r, each in enumerate(rows)]
+
+
+def german(cell):
+    return f"{float(cell):,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def opened(content, **settings):
+        (tmp_path / "t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        given = {"file": "t.csv", "target": "price", "shift": None if "ood_file" in settings else "area"} | settings
+        return open_table(TableSettings.parse(given, "datasets[0]"), tmp_path)
+
+    return opened
+
+
+def test_a_clean_table(read, houses):
+    table, values = read(text(houses), shift_side="high"), np.array(houses[1:], dtype=float)
+    by_area = sorted(values.tolist())
+    assert vars(table.sizes) == {"train": 35, "calibration": 12, "test": 12, "ood": 11}
+    assert sorted(np.column_stack([table.ood.x, table.ood.y]).tolist()) == by_area[-11:]
+    assert sorted(np.column_stack([table.familiar.x, table.familiar.y]).tolist()) == by_area[:-11]
+    splits = table.splits(1)
+    targets = np.concatenate([splits.targets.undo(rows.y) for rows in (splits.train, splits.calibration, splits.test)])
+    np.testing.assert_allclose(np.sort(targets), np.sort(table.familiar.y))
+    assert (splits.train.y.mean(), splits.train.y.std()) == pytest.approx((0, 1))
+
+
+SAVED = {
+    "semicolons": lambda rows: text(rows, ";"),
+    "tabs": lambda rows: text(rows, "\t"),
+    "decimal commas": lambda rows: text(each_cell(rows, german), ";"),
+    "quoted decimal commas": lambda rows: text(each_cell(rows, lambda cell: f'"{german(cell)}"')),
+    "thousands": lambda rows: text(each_cell(rows, lambda cell: f'"{float(cell):,.2f}"')),
+    "percentages": lambda rows: text([rows[0], *([a, n, f"{100 * float(t):.0f}%", p] for a, n, t, p in rows[1:])]),
+    "BOM and CRLF": lambda rows: "\ufeff" + text(rows).replace("\n", "\r\n"),
+    "header case": lambda rows: text([[" AREA", "Rooms ", "Tax Rate", "Price"], *rows[1:]]),
+    "empty rows and columns": lambda rows: "\n,,,\n".join(f",{','.join(row)},," for row in rows),
+    "titles": lambda rows: 'sep=;\nPrice;;;\nSales, by "area"\n\n' + text(rows, ";"),
+    "header again": lambda rows: text([*rows[:30], rows[0], *rows[30:]]),
+    "row numbers": lambda rows: text([[str(number - 1) if number else "", *row] for number, row in enumerate(rows)]),
+    "sorted": lambda rows: text([row[::-1] for row in [rows[0], *sorted(rows[1:])]]),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_saved_form_reads_as_the_clean_one(read, houses, form):
+    assert read(SAVED[form](houses)).identity() == read(text(houses)).identity()
+
+
+def test_another_encoding_and_text_columns_take_a_setting(read, houses):
+    clean = read(text(houses)).identity()
+    assert read(text(houses, "\t").encode("utf-16"), encoding="utf-16").identity() == clean
+    graded = text([["grade", *houses[0]], *(["average", *row] for row in houses[1:])])
+    assert read(graded, ignore="Grade").identity() == clean
+    assert read(graded, features=["Tax Rate", "area", "rooms"]).identity() == clean
+
+
+def test_one_changed_digit_changes_the_identity(read, houses):
+    assert read(text(with_cell(houses, "0.123", column=2))).identity() != read(text(houses)).identity()
+
+
+@pytest.mark.parametrize(
+    ("cell", "point", "comma"),
+    [
+        ("1.234", 1.234, 1234),
+        ("0.123", 0.123, None),
+        ("1\u00a0234,5", None, 1234.5),
+        ("1'234.5", 1234.5, None),
+        ("\u22121,5E-2", None, -0.015),
+        ("($1,200.50)", -1200.5, None),
+        ("-7 %", -0.07, -0.07),
+        ("3,50 €", None, 3.5),
+        (".5", 0.5, None),
+        *((cell, None, None) for cell in ["", "-", ".", "nan", "inf", "1e999", "1_000", "1.2.3", "1 2", "1$2", "(-1)"]),
+    ],
+)
+def test_numbers(cell, point, comma):
+    values = [parse(cell, mark) for mark in ("point", "comma")]
+    assert [None if math.isnan(value) else value for value in values] == [point, comma]
+
+
+def test_an_unclear_decimal_mark_is_never_guessed(read):
+    rows = [["area", "price"], *([str(number), f"1.{100 + number}"] for number in range(70))]
+    with pytest.raises(UserError, match=r'line 2, column "price", holds "1.100", which may be 1.1 or 1100'):
+        read(text(rows, ";"))
+    assert read(text(rows, ";"), decimal="comma").ood.y.min() == 1100
+    assert read(text(rows, ";"), decimal="point").ood.y.min() == read(text(rows)).ood.y.min() == 1.1
+
+
+def totals(rows):
+    return [f"{total:.2f}" for total in np.array(rows[1:], dtype=float).sum(axis=0)]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "settings", "message"),
+    [
+        (lambda rows: text(with_cell(rows, "")), {}, 'line 4, column "area", is empty'),
+        (lambda rows: "Title\n\n" + text(with_cell(rows, "#N/A")), {}, 'line 6, column "area", holds "#N/A"'),
+        (lambda rows: text(with_cell(rows, "1,5")), {}, "Line 4 has 5 cells, but the header has 4"),
+        (lambda rows: text(with_cell(rows, "1,5"), ";"), {}, "mixes decimal points and commas"),
+        (lambda rows: text(with_cell(rows, "12%")), {}, '"area" mixes units'),
+        (lambda rows: text(with_cell(rows, '"1')), {}, "Line 4 cannot be read"),
+        (lambda rows: text(with_cell(rows, "Area", 0, 1)), {}, 'Two columns are named "area"'),
+        (lambda rows: text(with_cell(rows, "", 0, 1)), {}, "Column 2 has values but no name"),
+        (lambda rows: text([*rows, totals(rows)]), {}, "Line 72 is a total"),
+        (lambda rows: text(with_cell([["n", *row] for row in rows], "Mean")), {"ignore": "n"}, "Line 4 is a total"),
+        (lambda rows: text(rows[1:]), {}, 'No column is named "price"'),
+        (lambda rows: text(rows[:1]), {}, "no rows below the header"),
+        (lambda rows: text(rows[:30]), {}, "too small: it gives 14, 5, 5 and 5"),
+        (lambda rows: text([rows[0], *([*row[:3], "1"] for row in rows[1:])]), {}, "the same in every row"),
+        (lambda rows: text([rows[0], *(["1", *row[1:]] for row in rows[1:])]), {}, "70 of the 70 rows"),
+        (lambda rows: text(rows).encode("utf-16"), {}, "not utf-8 text"),
+        (lambda rows: "\n", {}, "It is empty"),
+        (lambda rows: text(rows + rows[1:2] * 50_000), {}, "more than 50,000 rows"),
+        (lambda rows: bytes(20 * 2**20 + 1), {}, "the limit is 20 MiB"),
+        (text, {"file": "other.csv"}, "no such file"),
+        (text, {"encoding": "ansi-ish"}, "not an encoding"),
+        (text, {"shift": "aera"}, 'Did you mean "area"'),
+        (text, {"shift": "price"}, "shift must be a feature"),
+        (text, {"shift": None}, "either shift"),
+        (text, {"ignore": "roms"}, 'Did you mean "rooms"'),
+        (text, {"features": ["area", "Price"]}, "cannot also be a feature"),
+        (text, {"ood_file": "t.csv"}, "70 rows of t.csv are also in t.csv"),
+    ],
+)
+def test_a_fault_is_named(read, houses, spoil, settings, message):
+    with pytest.raises(UserError, match=message):
+        read(spoil(houses), **settings)
+
+
+def test_rows_that_tie_on_the_shift_stay_together(read, houses):
+    table = read(text(houses), shift="rooms", shift_side="low", ood_share=0.01)
+    assert len(table.ood) == sum(row[1] == "1" for row in houses) > 1
+    assert table.familiar.x[:, 1].min() == 2
+
+
+def test_an_ood_file_is_matched_by_its_column_names(read, houses, tmp_path):
+    (tmp_path / "ood.csv").write_text(text([row[::-1] for row in [houses[0], *houses[-6:]]], ";"))
+    table = read(text(houses[:-6]), ood_file="ood.csv")
+    assert sorted(np.column_stack([table.ood.x, table.ood.y]).tolist()) == sorted(np.double(houses[-6:]).tolist())
+    (tmp_path / "ood.csv").write_text(text(row[1:] for row in houses))
+    with pytest.raises(UserError, match=r'ood\.csv: It has no column "area"'):
+        read(text(houses), ood_file="ood.csv")
