@@ -14,12 +14,14 @@ from tood_bench.learners.catalog import LEARNERS
 from tood_bench.learners.settings import TrainingSettings
 from tood_bench.networks.catalog import BACKBONES
 from tood_bench.registry import Method, Registry
+from tood_bench.regression.bundled import BUNDLED
+from tood_bench.regression.catalog import DETECTORS, REGRESSORS
 from tood_bench.settings import Settings, spelled
 from tood_bench.suite.calibration import CalibrationSettings
 from tood_bench.suite.document import bundled_suites
 from tood_bench.suite.loading import find_modules_in
 
-REGISTRIES = (LEARNERS, CALIBRATORS, BACKBONES)
+REGISTRIES = (LEARNERS, CALIBRATORS, BACKBONES, REGRESSORS, DETECTORS)
 
 
 def show_catalog(what: str | None) -> None:
@@ -67,6 +69,12 @@ def _show_datasets() -> None:
     _show_settings(DatasetSettings)
 
 
+def _show_regression() -> None:
+    _show_methods(REGRESSORS)
+    console().print(f"\nTheir datasets are {', '.join(BUNDLED)} and your own tables. Their calibrators:")
+    _show_methods(DETECTORS)
+
+
 def _show_methods(registry: Registry) -> None:
     rows = []
     for name in registry.names():
@@ -107,5 +115,6 @@ SECTIONS: dict[str, Callable[[], None]] = {
     "learners": lambda: _show_methods(LEARNERS),
     "calibrators": lambda: _show_methods(CALIBRATORS),
     "backbones": lambda: _show_methods(BACKBONES),
+    "regressors": _show_regression,
 }
 GROUPS: dict[str, type[Settings]] = {"training": TrainingSettings, "calibration": CalibrationSettings}

@@ -32,12 +32,13 @@ def show_plan(plan: Plan, results: Path, db: str | None) -> None:
         state = "to train" if not each.kept_tasks else "to score" if each.kept_tasks == run.tasks else "to resume"
         state = "done" if not each.pending else "on Slurm" if run.id in queued else state
         rows.append([run.id, run.dataset, labels[run.id], run.seed, state, f"{each.images_to_train:,}"])
-    print_table(["run", "dataset", "learner", "seed", "state", "images"], rows, right=["seed", "images"])
+    unit = _unit(planned)
+    print_table(["run", "dataset", "learner", "seed", "state", unit], rows, right=["seed", unit])
     done, images = sum(not each.pending for each in planned), sum(each.images_to_train for each in planned)
     scores = sum(len(job.scores) for job in plan.jobs)
     console().print(
         f"{plan.name}: {count(len(planned), 'run')} for {count(scores, 'result')}, {done} done. "
-        f"The rest will train on about {images:,} images."
+        f"The rest will train on about {images:,} {unit}."
     )
     if missing := plan.missing_data:
         say(f"{missing}\nUntil then, the counts above are those of the official lists, and the ids will change.")
@@ -89,6 +90,10 @@ def exit_on_failures(entries: Sequence[Entry]) -> None:
         raise typer.Exit(1)
 
 
+def _unit(planned: Sequence[Assignment]) -> str:
+    return "rows" if planned[0].job.run.kind == "regression" else "images"
+
+
 def _prepare(to_do: Sequence[Assignment], placement: Placement) -> list[str]:
     """Check all that can be checked, and give the device of each slot."""
     from tood_bench.cli.progress import add_bar, bars
@@ -115,7 +120,7 @@ def _work(to_do: Sequence[Assignment], slots: Sequence[str], store: Store) -> No
     from tood_bench.runner import pool
 
     images = sum(each.images_to_train for each in to_do)
-    work = f"about {images:,} images to train on" if images else "nothing to train, only to score"
+    work = f"about {images:,} {_unit(to_do)} to train on" if images else "nothing to train, only to score"
     say(f"{count(len(to_do), 'run')} on {', '.join(slots)}: {work}.")
     with bars() as progress:
         display = RunDisplay(progress, to_do, store)

@@ -94,7 +94,7 @@ def read_list(name: str, file: Path, folder: Path, *, is_ood: bool, official: in
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
     line_of: dict[str, int] = {}
     paths: list[str] = []
-    labels = []
+    labels: list[int] = []
     for number, written in enumerate(text.split("\n"), start=1):
         line = written.strip(_SEPARATORS)
         if not line or (not labels and _HEADER.fullmatch(line)):

@@ -96,7 +96,7 @@ class StreamedImages(ImageSource):
     def close(self) -> None:
         self.idle_loaders.clear()
 
-    def _new_loader(self) -> DataLoader[Any]:
+    def _new_loader(self) -> Any:
         return DataLoader(
             self.reader,
             batch_size=None,

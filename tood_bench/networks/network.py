@@ -44,7 +44,7 @@ class Network(nn.Module):
         self.head = nn.Linear(backbone.width, classes)
         self.seen = 0
         self.input_std, self.is_bfloat16 = tuple(std), precision == "bfloat16"
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         return F.linear(self.features(images), *self.seen_head())
@@ -73,9 +73,8 @@ class Network(nn.Module):
         frozen.is_bfloat16 &= not is_exact
         if frozen.backbone.is_foldable:
             _fold_batch_norms(frozen.backbone)
-            frozen.backbone.to(
-                torch.bfloat16 if frozen.is_bfloat16 else torch.float32, memory_format=torch.channels_last
-            )  # type: ignore[call-overload]
+            dtype = torch.bfloat16 if frozen.is_bfloat16 else torch.float32
+            frozen.backbone.to(dtype, memory_format=torch.channels_last)
         return frozen.requires_grad_(False)
 
 

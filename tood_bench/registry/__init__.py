@@ -74,7 +74,7 @@ class Registry:
             raise UserError(f'The {self.kind} "{name}" cannot be loaded: {type(error).__name__}: {error}') from error
         if not (isinstance(found, type) and issubclass(found, _load(self.base))):
             raise UserError(f'"{name}" is not a {self.kind}: it must extend {self.base.replace(":", ".")}.')
-        return Method(name, target, found.Settings, source_version(target.partition(":")[0]))
+        return Method(name, target, _load(target).Settings, source_version(target.partition(":")[0]))
 
 
 def _builtin(name: str, builtin: Builtin, preset: Mapping[str, str]) -> Method:

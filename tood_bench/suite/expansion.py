@@ -11,6 +11,7 @@ from tood_bench.data.stream import Stream
 from tood_bench.errors import UserError
 from tood_bench.learners.settings import TaskSize
 from tood_bench.outputs import Integers, check_memory_size
+from tood_bench.records import Evaluation, Score
 from tood_bench.suite import identity
 from tood_bench.suite.calibration import CalibrationSettings
 from tood_bench.suite.continual import ContinualSuite
@@ -24,7 +25,7 @@ def expand(suite: ContinualSuite, data_root: Path, folder: Path) -> list[Job]:
     axes: list[list[Any]] = [suite.datasets, suite.learners, suite.seeds, suite.calibrations, suite.calibrators]
     if np.prod([float(len(axis)) for axis in axes]) > MOST_SCORES:
         raise UserError(f"It expands into more than {MOST_SCORES:,} results. Split it into several suites.")
-    problems, jobs = Problems(), {}
+    problems, jobs = Problems(), dict[str, Job]()
     needs_val = any(calibration.source == "held_out" for calibration in suite.calibrations)
     for choice in suite.datasets:
         with problems.noted():
@@ -60,7 +61,7 @@ def _job(suite: ContinualSuite, recipe: Recipe) -> Job:
     with located(learner.where):
         learner.settings.check(dataset.classes)
     run = identity.run_record(recipe)
-    evaluations, scores = {}, {}
+    evaluations, scores = dict[str, Evaluation](), dict[str, Score]()
     for written in suite.calibrations:
         calibration = written.resolved(dataset.classes)
         _check_calibration(recipe, calibration)

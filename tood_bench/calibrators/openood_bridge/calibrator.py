@@ -48,7 +48,8 @@ class OpenOodCalibrator(Calibrator):
     def fit(self, memory: Memory) -> None:
         assert memory.model is not None
         self.device = device_of(memory.model)
-        self.network: Any = copy.deepcopy(memory.model)  # Some postprocessors change it, or hang hooks on it.
+        model: Any = memory.model
+        self.network = copy.deepcopy(model)  # Some postprocessors change it, or hang hooks on it.
         self.network.feature_size = memory.model.get_parameter("fc.weight").shape[1]
         if self.name in _WRAPPERS:
             module, wrapper = _WRAPPERS[self.name]
