@@ -32,7 +32,7 @@ def fill(results: Path) -> None:
     for dataset, tasks, learners, seeds, near, far in SUITES:
         for learner in learners:
             for seed in seeds:
-                store.write(Made(learner, seed, dataset, dataset, tasks, near, far).records([*PAPER, "task_max"]))
+                store.write(Made(learner, seed, dataset, dataset, tasks, near, far).records(PAPER))
 
 
 def measure(folder: Path) -> None:

@@ -38,7 +38,7 @@ def heat_map(study: Study, row: Row) -> Figure:
     scale = ColourScale("AUROC (%)", 0, 2 * CHANCE, "RdBu")
     return Figure(
         name=f"heat_map-{row.slug}",
-        title=f"{row.label} on {study.title}: R[t, i]",
+        title=f"{row.label} on {study.title}: R[t,\N{NO-BREAK SPACE}i]",
         reading="The AUROC of task i at checkpoint t. A column that pales downward is a task being forgotten; "
         "white is chance, and red is worse.",
         panels=[

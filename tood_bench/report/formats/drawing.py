@@ -73,6 +73,18 @@ class Picture:
     """In pixels."""
 
 
+class _VisibleTicks(MaxNLocator):
+    """matplotlib would also build a tick beyond each end of an axis, and ticks are the dearest part of a panel."""
+
+    def tick_values(self, vmin: float, vmax: float) -> list[float]:
+        slack = 1e-9 * abs(vmax - vmin)
+        return [
+            tick
+            for tick in super().tick_values(vmin, vmax)
+            if min(vmin, vmax) - slack <= tick <= max(vmin, vmax) + slack
+        ]
+
+
 def draw(figure: Figure) -> Picture:
     """The user's own matplotlib settings are set aside, and no date is stamped, so the bytes repeat."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
@@ -144,8 +156,8 @@ def _draw_panels(canvas: Canvas, figure: Figure, boxes: list[Box]) -> list[Axes]
     for position, (panel, box) in enumerate(zip(figure.panels, boxes, strict=True)):
         first = panels[0] if panels else None
         axes = canvas.add_axes(box, sharex=first, sharey=first if figure.same_y else None)
-        axes.xaxis.set_major_locator(MaxNLocator(7 // _columns(figure) + 1, steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], min_n_ticks=3))
+        axes.xaxis.set_major_locator(_VisibleTicks(7 // _columns(figure) + 1, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(_VisibleTicks(4, steps=[1, 2, 5, 10]))
         axes.set_title(_panel_title(figure, panel.title), linespacing=1.15)
         axes.tick_params(
             labelbottom=position + _columns(figure) >= len(boxes),
@@ -210,7 +222,7 @@ def _place_legend(canvas: Canvas, entries: dict[str, Artist], anchor: tuple[floa
 def _add_scale(canvas: Canvas, scale: ColourScale, box: Box) -> None:
     bar = canvas.add_axes(box, yticks=[], frame_on=False)
     bar.imshow([np.linspace(0, 1, 256)], scale.colours, aspect="auto", extent=(scale.low, scale.high, 0, 1))
-    bar.xaxis.set_major_locator(MaxNLocator(round(3 * box[2]), integer=True, steps=[1, 2, 5, 10]))
+    bar.xaxis.set_major_locator(_VisibleTicks(round(3 * box[2]), integer=True, steps=[1, 2, 5, 10]))
 
 
 def _write(canvas: Canvas, x: float, y: float, text: str, **style: Any) -> Text:
