@@ -74,7 +74,7 @@ class Network(nn.Module):
         if frozen.backbone.is_foldable:
             _fold_batch_norms(frozen.backbone)
             dtype = torch.bfloat16 if frozen.is_bfloat16 else torch.float32
-            frozen.backbone.to(dtype, memory_format=torch.channels_last)
+            frozen.backbone.to(dtype).to(memory_format=torch.channels_last)
         return frozen.requires_grad_(False)
 
 
