@@ -98,7 +98,7 @@ def test_a_tasks_rows_start_fresh_however_long_they_have_decayed(make_learner):
     learn(learner, [0])
     assert learner.network.head.weight[2:4].norm(dim=1).max() < 0.2
     TaskTraining(learner, 1, seed=1)
-    assert learner.network.head.weight[2:4].norm(dim=1).min() > 0.7
+    assert learner.network.head.weight[2:4].norm(dim=1).min() > 0.4
 
 
 def test_bic_scores_the_corrected_logits_unless_told_otherwise(make_learner):

@@ -62,9 +62,9 @@ class Network(nn.Module):
     def grow(self, seen: int) -> None:
         """Cover more classes. Their rows start fresh, since weight decay has been shrinking them."""
         fresh = nn.Linear(self.head.in_features, seen - self.seen)
-        nn.init.kaiming_normal_(fresh.weight, nonlinearity="linear")
-        self.head.weight[self.seen : seen] = fresh.weight
-        self.head.bias[self.seen : seen] = 0
+        # Torch's own initialisation, as in Avalanche's growing head. Cross-entropy never trains what all rows have
+        # in common, so a larger one stays in every energy as noise.
+        self.head.weight[self.seen : seen], self.head.bias[self.seen : seen] = fresh.weight, fresh.bias
         self.seen = seen
 
     def frozen(self, *, is_exact: bool = False) -> "Network":
