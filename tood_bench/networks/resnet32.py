@@ -1,9 +1,12 @@
 """The CIFAR ResNet-32."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from tood_bench.networks import fusion
 from tood_bench.networks.catalog import ResNet32Settings
 from tood_bench.networks.network import Backbone
 
@@ -22,10 +25,22 @@ class ResNet32(Backbone):
         self.blocks = nn.Sequential(*map(_Block, [16, *widths], widths))
 
     def forward(self, images: Tensor) -> Tensor:
+        maps = self._fused(images) if fusion.serves(self.stem[0]) else self._plain(images)
+        return (maps.relu_() if self.settings.final_relu else maps).mean((2, 3), dtype=torch.float32)
+
+    def _plain(self, images: Tensor) -> Tensor:
         maps = self.stem(images)
         for block in self.blocks:
             maps = block(maps.relu_())
-        return (maps.relu_() if self.settings.final_relu else maps).mean((2, 3), dtype=torch.float32)
+        return maps
+
+    def _fused(self, images: Tensor) -> Tensor:
+        maps = fusion.convolve_relu(self.stem[0], images)
+        block: Any
+        for block in self.blocks:
+            inner = fusion.convolve_relu(block.residual[0], maps)
+            maps = fusion.convolve_onto(block.shortcut(maps), block.residual[3], inner, block is not self.blocks[-1])
+        return maps
 
 
 class _Block(nn.Module):
@@ -41,8 +56,10 @@ class _Block(nn.Module):
         )
 
     def forward(self, maps: Tensor) -> Tensor:
-        shortcut = F.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, self.padding, self.padding)) if self.padding else maps
-        return self.residual(maps).add_(shortcut)
+        return self.residual(maps).add_(self.shortcut(maps))
+
+    def shortcut(self, maps: Tensor) -> Tensor:
+        return F.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, self.padding, self.padding)) if self.padding else maps
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
