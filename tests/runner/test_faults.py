@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import sys
 from collections import namedtuple
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 
-from tood_bench.errors import UserError
 from tood_bench.learners.loop import TaskTraining
 from tood_bench.runner.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
 
@@ -144,8 +144,22 @@ def test_a_checkpoint_holds_plain_data_and_notices_one_changed_bit(tmp_path):
     path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
     with pytest.raises(DamagedCheckpoint):
         read_checkpoint(path, cpu)
-    with pytest.raises(UserError, match="is a Linear, which a checkpoint cannot hold"):
-        save_checkpoint(path, {"layer": torch.nn.Linear(1, 1)})
+
+
+@pytest.mark.parametrize(
+    ("state", "message"),
+    [
+        ("dict(self.network.named_parameters())", "self.kept['backbone.layers.0.weight'] is a parameter"),
+        ("[self.network.head.weight.detach()[:2]]", "self.kept[0] is a parameter, or shares memory"),
+        ("torch.nn.Linear(1, 1)", "self.kept is a Linear, which a checkpoint cannot hold"),
+        ("collections.defaultdict(list)", "self.kept is a defaultdict"),
+    ],
+)
+def test_state_that_a_checkpoint_would_change_is_refused_before_training(lab, monkeypatch, state, message):
+    source = f"import collections\n{FAULTY}\nclass Keeper(Learner):\n    def setup(self):\n        self.kept = {state}"
+    (lab.folder / "keeper.py").write_text(source)
+    monkeypatch.delitem(sys.modules, "keeper", raising=False)
+    assert message in lab.refusal("--set", "learners=['keeper:Keeper']")
 
 
 def test_results_survive_a_retraining_that_gives_other_weights(lab, monkeypatch):

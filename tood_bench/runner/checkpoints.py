@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections import OrderedDict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,26 @@ def state_bytes(state: Mapping[str, Any]) -> int:
     return sum(tensor.nbytes for tensor in tensors.values())
 
 
+def check_restorable(value: Any, name: str, live: Collection[int]) -> None:
+    """Refuse a learner's state that would come back as something else. `live` has the network's storage addresses."""
+    if isinstance(value, torch.Tensor):
+        if isinstance(value, torch.nn.Parameter) or (value.numel() and value.untyped_storage().data_ptr() in live):
+            raise UserError(
+                f"{name} is a parameter, or shares memory with the network, but a checkpoint gives back a plain copy. "
+                "Keep .detach().clone() for a snapshot, and read live weights from self.network each time."
+            )
+    elif type(value) in (list, tuple, dict, OrderedDict):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            check_restorable(key, f"A key of {name}", live)
+            check_restorable(item, f"{name}[{key!r}]", live)
+    elif not isinstance(value, bool | int | float | str | np.generic | np.ndarray | None):
+        raise UserError(
+            f"{name} is a {type(value).__name__}, which a checkpoint cannot hold. A learner's state is made of "
+            "tensors, arrays, numbers and text, in plain lists and dicts. "
+            "For a copy of the network, set distils = True and use self.teacher."
+        )
+
+
 def _checksum(layout: str, tensors: Mapping[str, torch.Tensor]) -> str:
     hashed = hashlib.sha256(layout.encode())
     for name in sorted(tensors):
@@ -71,13 +92,7 @@ def _flattened(value: Any, tensors: dict[str, torch.Tensor], name: str) -> Any:
         return {"array" if isinstance(value, np.ndarray) else "tensor": key}
     if type(value) in (list, tuple):
         return {type(value).__name__: [_flattened(item, tensors, f"{name}.{at}") for at, item in enumerate(value)]}
-    if isinstance(value, dict):
-        return {"dict": [_flattened(pair, tensors, f"{name}.{pair[0]}") for pair in value.items()]}
-    raise UserError(
-        f"{name} is a {type(value).__name__}, which a checkpoint cannot hold. A learner's state is made of tensors, "
-        "arrays, numbers and text, in lists and dicts. "
-        "For a copy of the network, set distils = True and use self.teacher."
-    )
+    return {"dict": [_flattened(pair, tensors, f"{name}.{pair[0]}") for pair in value.items()]}
 
 
 def _restored(layout: Any, tensors: Mapping[str, torch.Tensor], device: torch.device) -> Any:

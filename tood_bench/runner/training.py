@@ -18,7 +18,13 @@ from tood_bench.networks.network import Network
 from tood_bench.records import Progress
 from tood_bench.runner import hardware
 from tood_bench.runner.assignments import Assignment, Event, Listener
-from tood_bench.runner.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint, state_digest
+from tood_bench.runner.checkpoints import (
+    DamagedCheckpoint,
+    check_restorable,
+    read_checkpoint,
+    save_checkpoint,
+    state_digest,
+)
 from tood_bench.seeds import derived_seed
 from tood_bench.suite.jobs import Recipe
 
@@ -45,7 +51,11 @@ def new_learner(recipe: Recipe, source: ImageSource, precision: str) -> Learner:
 
 
 def learner_state(learner: Learner) -> dict[str, Any]:
-    return {"network": learner.network.state_dict(), "learner": learner.state()}
+    network, own = learner.network.state_dict(), learner.state()
+    live = {tensor.untyped_storage().data_ptr() for tensor in network.values()}
+    for name, value in own.items():
+        check_restorable(value, f"self.{name}", live)
+    return {"network": network, "learner": own}
 
 
 def first_progress(assignment: Assignment, written_precision: str, device: torch.device) -> Progress:
