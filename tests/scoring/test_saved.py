@@ -62,6 +62,7 @@ NO_OOD = {f"{name}_{kind}": None for name in ("near_a", "near_b_c", "far_d") for
         ({"head_bias": None}, "head_bias is missing"),
         ({"head_weight": np.ones((5, 6))}, "do not turn memory_features into memory_logits"),
         ({"test_probabilities": np.ones((100, 5)) / 5}, "memory_probabilities is missing"),
+        ({"test_probabilities": np.log(np.ones((100, 5)) / 5)}, "not negative and sum to 1"),
         (NO_OOD, "no OOD set"),
     ],
 )

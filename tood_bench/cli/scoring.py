@@ -9,12 +9,12 @@ from tood_bench.calibrators.catalog import CALIBRATORS, PAPER_CALIBRATORS
 from tood_bench.cli.running import conclude, exit_on_failures
 from tood_bench.cli.terminal import say
 from tood_bench.records import Score
-from tood_bench.runner.saved import Labels, score_saved
+from tood_bench.registry.source import find_modules_in
+from tood_bench.runner.saved import Labels, score_saved, store_saved
 from tood_bench.store import Store, variants
 from tood_bench.suite.continual import Choice, choices
 from tood_bench.suite.document import parse_yaml
 from tood_bench.suite.entries import Problems, located, read_entry
-from tood_bench.suite.loading import find_modules_in
 
 
 def score_folder(
@@ -25,7 +25,11 @@ def score_folder(
     # Always through a store, so that these numbers are derived exactly as a run's are.
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(results or Path(scratch), db)
-        store.write(records, {f"calibrator:{score.calibrator}": score.version for score in scores})
+        if store_saved(store, records):
+            say(
+                f"Other files were stored as seed {labels.seed} of {labels.learner}. Their results are now outdated. "
+                "If this is another seed, score both folders again, each with its own --seed."
+            )
         if results or db:
             say(f"Stored in {store.name}.")
         stored = {entry.score.id: entry for entry in store.entries()}

@@ -7,17 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
+from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.errors import UserError
+from tood_bench.learners.catalog import LEARNERS
 from tood_bench.outputs import Floats, Outputs
-from tood_bench.records import Evaluation, EvaluationStep, Failure, ImageSet, Membership, Record, Run, ScoreStep
+from tood_bench.records import Evaluation, EvaluationStep, Failure, ImageSet, Membership, Record, Run, Score, ScoreStep
 from tood_bench.scoring.diagnostics import describe_checkpoint, representation_change
 from tood_bench.scoring.saved import read_step, step_files
 from tood_bench.scoring.scores import score_checkpoint
-from tood_bench.settings import digest
+from tood_bench.settings import digest, spelled
+from tood_bench.store import Selection, Store
 from tood_bench.suite.continual import Choice
 from tood_bench.suite.identity import score_record
 
-SUITE = "saved outputs"
+SUITE = "saved"
+SIMILAR_MEMORY = 0.8
+"""Seeds are pooled while the smallest memory is this share of the largest. Reservoirs and quotas vary a little."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,10 @@ class Labels:
     dataset: str
     learner: str
     seed: int
+
+    @classmethod
+    def of(cls, dataset: str, learner: str, seed: int) -> "Labels":
+        return cls(spelled(dataset, BENCHMARKS).lower(), spelled(learner, LEARNERS.builtins).lower(), seed)
 
 
 def score_saved(folder: Path, calibrators: Sequence[Choice], labels: Labels) -> list[Record]:
@@ -61,14 +70,34 @@ def score_saved(folder: Path, calibrators: Sequence[Choice], labels: Labels) -> 
     return records
 
 
+def store_saved(store: Store, records: Sequence[Record]) -> bool:
+    """Store what `score_saved` gave. True if it takes the place of other files of that seed."""
+    run = next(record for record in records if isinstance(record, Run))
+    size = [record for record in records if isinstance(record, EvaluationStep)][-1].facts["memory_images"]
+    earlier = store.results(store.entries(Selection([SUITE], [run.dataset], [run.learner])))
+    for other in (each for each in earlier if each.run.seed != run.seed and each.run.tasks == run.tasks):
+        theirs = other.measurements.evaluation_facts[-1]["memory_images"]
+        if min(size, theirs) < SIMILAR_MEMORY * max(size, theirs):
+            raise UserError(
+                f"This memory has {size} images, and that of seed {other.run.seed} has {theirs}, so they cannot be "
+                "pooled. Store these outputs under another --learner."
+            )
+    scores = (record for record in records if isinstance(record, Score))
+    store.write(records, {**run.methods, **{f"calibrator:{score.calibrator}": score.version for score in scores}})
+    return any(each.run.methods.keys() == run.methods.keys() and each.run.id != run.id for each in earlier)
+
+
 def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run, Evaluation]:
     contents = []
     for path in files:
         with path.open("rb") as file:
             contents.append(hashlib.file_digest(file, "sha256").hexdigest())
     run_id = digest([contents, labels.dataset, labels.learner, labels.seed])
+    # As with a method's code, other files under the same labels outdate the earlier ones.
+    version = {f"outputs:{labels.dataset} {labels.learner} seed {labels.seed}": f"files-{run_id}"}
+    tasks = len(files)
     run = Run(
-        run_id, "continual", labels.dataset, labels.learner, labels.seed, len(files), {"dataset.tasks": len(files)}, {}
+        run_id, "continual", labels.dataset, labels.learner, labels.seed, tasks, {"dataset.tasks": tasks}, version
     )
     sets: list[ImageSet] = [
         {
@@ -83,8 +112,7 @@ def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run
     ]
     settings = {
         **{f"dataset.{group}": [ood.name for ood in last.ood if ood.group == group] for group in ("near", "far")},
-        "calibration.memory": len(last.memory.labels),
-        "fingerprint.test": digest(np.bincount(last.test_tasks).tolist()),
+        "fingerprint.test": digest(len(last.test)),
         "fingerprint.ood": digest(sets),
     }
     return run, Evaluation(digest([run_id]), run_id, settings, sets, ["trained outside tood-bench"])

@@ -99,8 +99,8 @@ def _outputs(arrays: dict[str, np.ndarray], checkpoint: int) -> Outputs:
     if "test_predictions" in arrays:
         predictions = _integers(arrays, "test_predictions", len(test), classes)
     if "test_probabilities" in arrays or "memory_probabilities" in arrays:
-        given = _floats(arrays, "test_probabilities", len(test), classes)
-        own = _floats(arrays, "memory_probabilities", len(remembered), classes)
+        given = _probabilities(arrays, "test_probabilities", len(test), classes)
+        own = _probabilities(arrays, "memory_probabilities", len(remembered), classes)
         return Outputs(
             memory, test, labels, ood, predictions if "test_predictions" in arrays else given.argmax(1), given, own
         )
@@ -136,6 +136,13 @@ def _floats(arrays: dict[str, np.ndarray], key: str, *shape: int | None) -> Floa
     if not np.isfinite(array).all():
         raise UserError(f"{key} has values that are NaN or infinite.")
     return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64)
+
+
+def _probabilities(arrays: dict[str, np.ndarray], key: str, *shape: int) -> Floats:
+    values = _floats(arrays, key, *shape)
+    if values.min() < 0 or np.abs(values.sum(axis=1) - 1).max() > 0.02:  # Wide enough for half precision.
+        raise UserError(f"{key} must hold rows that are not negative and sum to 1, not logits or logarithms.")
+    return values
 
 
 def _integers(arrays: dict[str, np.ndarray], key: str, length: int | None, limit: int) -> Integers:
