@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 from tood_bench.report import names
-from tood_bench.report.pools import grouped
+from tood_bench.report.pools import Pool, grouped
 from tood_bench.report.published import paper_settings
 from tood_bench.store import distinguish
 
@@ -44,11 +44,11 @@ class Column:
         return {key: value for key, value in self.settings.items() if key not in other or other[key] != value}
 
 
-def base_columns(columns: Sequence[Column], rows: Sequence[Collection[Column]], dataset: str) -> list[Column]:
+def base_columns(columns: Sequence[Column], rows: Sequence[Mapping[Column, Pool]], dataset: str) -> list[Column]:
     """One column for each calibrator, and more only where a row would otherwise go without that calibrator.
 
-    The base is the centre of the variants, the one that is a single change from most of the others. In a product,
-    where all are equally central, it is the one nearest to the paper's settings. No measured value has a say.
+    The base has the most results. Among equals it is the centre, the one that is a single change from most of the
+    others, and then the one nearest to the paper's settings. No measured value has a say.
     """
     paper = paper_settings(dataset)
     memories = Counter(names.written(column.calibration) for column in columns)
@@ -65,7 +65,7 @@ def base_columns(columns: Sequence[Column], rows: Sequence[Collection[Column]], 
         waiting = [row for row in rows if any(column in row for column in family)]
         while waiting:
             *_, base = max(
-                (sum(column in row for row in waiting), merits[column], -position, column)
+                (sum(len(row[column].seeds) for row in waiting if column in row), merits[column], -position, column)
                 for position, column in enumerate(family)
             )
             chosen.append(base)

@@ -114,7 +114,7 @@ def _described(store: Store, selection: Selection) -> Iterator[tuple[dict[str, A
             "dataset": result.run.dataset,
             "learner": result.run.learner,
             "calibrator": result.score.calibrator,
-            "variant": variant[result.score.id],
+            "variant": variant[result.score.id] or "none",  # pandas would drop an empty cell from its groups.
             "seed": result.run.seed,
             "comparable": result.run.kind == "continual" and not result.caveats,
             "caveats": "; ".join(result.caveats),

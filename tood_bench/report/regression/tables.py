@@ -182,7 +182,7 @@ def _unit(study: Study) -> list[str]:
 
 
 def _notes(study: Study, own: Sequence[str]) -> list[str]:
-    brackets = "Brackets are Student's 95% intervals for the mean over seeds"
+    brackets = "Brackets are Student's 95% intervals, cut to the possible values, for the mean over seeds"
     reuse = "." if study.is_synthetic else ", which split the same rows anew: a fresh sample would vary more."
     has_intervals = any(len(method.runs.seeds) > 1 for method in study.methods)
     return [*([brackets + reuse] if has_intervals else []), *own, *study.warnings]

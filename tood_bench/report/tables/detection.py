@@ -74,7 +74,15 @@ def _one_metric(study: Study, name: str, title: str, metric: str, meaning: str) 
         cells = dict(study.cells(row))
         values = best_in_bold([pool.number(metric) for pool in cells.values()], "higher")
         numbers[row] = dict(zip(cells, values, strict=True))
-    return across(study, name, title, numbers, [meaning, _weighting(study), BOLD])
+    return across(study, name, title, numbers, [meaning, _weighting(study), *_epochs(study), BOLD])
+
+
+def _epochs(study: Study) -> list[str]:
+    """Rows may come from commands with different `--set` values, which nothing else would show."""
+    epochs = {row.label: study.representative(row).first.settings.get("training.epochs") for row in study.rows}
+    known = {label: count for label, count in epochs.items() if count}
+    listed = ", ".join(f"{label} {count}" for label, count in known.items())
+    return [f"Epochs a task: {listed}."] if len(set(known.values())) > 1 else []
 
 
 def _groups(study: Study) -> list[str]:
