@@ -2,7 +2,11 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+from tood_bench.report.study import studies
+from tood_bench.report.tables.detection import headline
 
 QUICK = """
 import sys
@@ -30,6 +34,32 @@ def test_scored_outputs_are_stored_once_under_their_variants(lab, shared):
     assert list(json.loads(answer.out)) == ["mean_shift margin=0.0", "mean_shift margin=1.0"]
     rows = [(row["learner"], row["variant"]) for row in lab.export() if row["metric"] == "final_auroc"]
     assert sorted(rows) == [("mine", "margin=0.0"), ("mine", "margin=1.0")]
+
+
+def test_saved_seeds_are_pooled_replaced_or_refused(lab, shared):
+    def store(seed, memory):
+        folder = lab.folder / f"{seed}-{memory}"
+        folder.mkdir()
+        step = dict(np.load(shared / "golden" / "der_cifar10" / "step_0.npz"))
+        np.savez(folder / "step_0.npz", **step | {key: step[key][:memory] for key in step if key.startswith("memory")})
+        names = ["--dataset", ["cifar10", "CIFAR-10"][seed % 2], "--learner", "mine", "--seed", seed]
+        return lab.command("score", folder, "--results", "results", *names)
+
+    assert store(1, 200).status == store(2, 199).status == 0
+    assert "now outdated" in store(2, 198).err
+    assert "cannot be pooled" in store(3, 120).err
+    (study,) = studies(lab.stored())
+    (row,) = study.rows
+    assert [(pool.seeds, pool.memory_images) for pool in row.pools.values()] == [((1, 2), 198)] * 3
+
+
+def test_a_quick_trial_does_not_displace_the_main_table(lab):
+    lab.run("--set", "seeds=[1, 2]")
+    lab.run("--set", "calibration.memory=30")
+    lab.run("--set", "learners=[lwf]", "--set", "training.epochs=1")
+    (study,) = studies(lab.stored())
+    assert study.base_memory["calibration.memory"] == 36
+    assert "Epochs a task: DER 2, LwF 1." in headline(study).notes
 
 
 def test_a_detector_that_saved_outputs_cannot_serve_fails_alone(lab, shared):

@@ -28,6 +28,7 @@ def lab(lab, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     (lab.folder / "my_methods.py").write_text("\n".join(examples("extending.md")))
     (lab.folder / "my_scores.py").write_text(examples("calibrators.md")[0])
+    forget_modules()
     yield lab
     forget_modules()
 
@@ -59,6 +60,10 @@ def test_an_edit_outdates_results_and_a_comment_does_not(lab):
     edited = run_after(".max(axis=1)", ".max(axis=1) * -1")
     assert edited.summary["final_auroc"] == pytest.approx(100 - first.summary["final_auroc"])
     assert "outdated" in lab.command("status").out
+    assert lab.command("export").err == ""
+    with (lab.folder / "my_scores.py").open("a") as module:
+        module.write("raise SystemExit")
+    assert all("has been edited" in lab.command(name).err for name in ("export", "status"))
 
 
 def test_an_entry_point_gives_a_plain_name(lab):

@@ -115,7 +115,8 @@ def test_set_can_name_one_entry_and_keeps_a_chosen_entrys_settings(plan):
 
 
 @pytest.mark.parametrize(
-    "setting", ["trainig.epochs=1", "training.epoch=1", "learners.wa.memory=9", "learners.gamma=1"]
+    "setting",
+    ["trainig.epochs=1", "training.epoch=1", "learners.wa.memory=9", "learners.gamma=1", "learners[-1].memory=900"],
 )
 def test_a_set_that_matches_nothing_is_an_error(plan, setting):
     with pytest.raises(UserError, match=r"matches nothing|is not a setting"):

@@ -131,7 +131,7 @@ def score(
     from tood_bench.runner.saved import Labels
 
     score_folder(
-        folder, calibrator or [], Labels(dataset, learner or folder.resolve().name, seed), as_json, results, db
+        folder, calibrator or [], Labels.of(dataset, learner or folder.resolve().name, seed), as_json, results, db
     )
 
 
@@ -205,9 +205,11 @@ def _selection(*names: list[str] | None) -> "Selection":
 
 
 def _store(results: Path, db: str | None) -> "Store":
+    from tood_bench.cli.status import warn_of_edits
     from tood_bench.errors import UserError
     from tood_bench.store import Store
 
     if (store := Store.existing(results, db)) is None:
         raise UserError(f"There are no results in {results} yet. Make some with: tood-bench run demo")
+    warn_of_edits(store.entries())
     return store

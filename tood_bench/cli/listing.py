@@ -14,12 +14,12 @@ from tood_bench.learners.catalog import LEARNERS
 from tood_bench.learners.settings import TrainingSettings
 from tood_bench.networks.catalog import BACKBONES
 from tood_bench.registry import Method, Registry
+from tood_bench.registry.source import find_modules_in
 from tood_bench.regression.bundled import BUNDLED
 from tood_bench.regression.catalog import DETECTORS, REGRESSORS
 from tood_bench.settings import Settings, spelled
 from tood_bench.suite.calibration import CalibrationSettings
 from tood_bench.suite.document import bundled_suites
-from tood_bench.suite.loading import find_modules_in
 
 REGISTRIES = (LEARNERS, CALIBRATORS, BACKBONES, REGRESSORS, DETECTORS)
 

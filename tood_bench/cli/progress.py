@@ -6,6 +6,7 @@ from functools import partial
 
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
+from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import console, count, duration, say
 from tood_bench.runner.assignments import Assignment, Event
 from tood_bench.store import Store
@@ -35,6 +36,12 @@ class RunDisplay:
         self.progress, self.store = progress, store
         self.left = {assignment.token: assignment.work for assignment in assignments}
         self.overall = progress.add_task(count(len(assignments), "run"), total=sum(self.left.values()), stage="")
+        learners = learner_labels([each.job.run for each in assignments])
+        self.labels = {
+            each.token: f"{run.dataset} {learners[run.id]} seed {run.seed}"
+            for each in assignments
+            for run in [each.job.run]
+        }
         self.tasks: dict[str, TaskID] = {}
         self.stages: dict[str, str] = {}
         self.work_done, self.runs_ended = 0.0, 0
@@ -42,11 +49,11 @@ class RunDisplay:
 
     def begin(self, assignment: Assignment) -> None:
         self.tasks[assignment.token] = self.progress.add_task(
-            assignment.job.label, total=self.left[assignment.token], stage=""
+            self.labels[assignment.token], total=self.left[assignment.token], stage=""
         )
 
     def update(self, assignment: Assignment, event: Event) -> None:
-        token, label = assignment.token, assignment.job.label
+        token, label = assignment.token, self.labels[assignment.token]
         work = min(event.work, self.left[token])
         self.left[token] -= work
         self.work_done += work
@@ -68,7 +75,7 @@ class RunDisplay:
         self.left[assignment.token] = 0
         self.runs_ended += 1
         estimate = f"; {self._estimate()}" if any(self.left.values()) and self.work_done else ""
-        line = f"[{self.runs_ended}/{len(self.left)}] {assignment.job.label} has ended{estimate}"
+        line = f"[{self.runs_ended}/{len(self.left)}] {self.labels[assignment.token]} has ended{estimate}"
         self.progress.console.print(line, soft_wrap=True)
 
     def _estimate(self) -> str:

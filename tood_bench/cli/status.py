@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tood_bench.cli.terminal import console, count, duration, say
 from tood_bench.records import Run
+from tood_bench.registry.source import find_modules_in, is_edited
 from tood_bench.runner.overview import STATES, Activity, Standing, by_run, standing
-from tood_bench.store import Selection, Store, distinguish
+from tood_bench.store import Entry, Selection, Store, distinguish
 
 HEADER = ("run", "dataset", "learner", "seed", "state", "tasks", "results", "device", "precision", "time", "note")
 
@@ -26,10 +27,20 @@ def show_status(results: Path, db: str | None, selection: Selection) -> None:
     states = Counter(each.state for each in standings)
     tally = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
     console().print(f"{count(len(standings), 'run')}: {tally}.")
+    warn_of_edits(entries)
     if activity.blind and states["submitted"]:
         say(activity.blind)
     if states["unfinished"] or states["failed"] or (states["not started"] and not activity.locked):
-        say("To go on with a run that has stopped, run its suite again.")
+        say("To go on with a run that has stopped, run its suite again. `clean --unfinished` frees one that you drop.")
+
+
+def warn_of_edits(entries: Sequence[Entry]) -> None:
+    """Only a `run` outdates results, since a module of the same name in this folder may be another one."""
+    find_modules_in(Path.cwd())
+    for method, version in sorted({pair for entry in entries if entry.state != "outdated" for pair in entry.versions}):
+        name = method.partition(":")[2]
+        if ":" in name and is_edited(name.partition(":")[0], version):
+            say(f"{name} has been edited since its results were made. Run its suite again before you use them.")
 
 
 def learner_labels(runs: Sequence[Run]) -> dict[str, str]:

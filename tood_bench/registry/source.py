@@ -13,6 +13,19 @@ from tood_bench.settings import digest
 _LIBRARIES = {"site-packages", "dist-packages"}
 
 
+def find_modules_in(*folders: Path) -> None:
+    """Let `my_module:MyMethod` name a file there. They come last, so that no stray file shadows a library."""
+    sys.path += [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
+
+
+def is_edited(module: str, version: str) -> bool:
+    """Whether a user's module can be found, and no longer has that version. None of its code is run."""
+    try:
+        return version.startswith("source-") and _locate(module) is not None and source_version(module) != version
+    except SyntaxError:
+        return True
+
+
 def source_version(module: str) -> str:
     """A hash of the module and of the user's own modules that it imports. Comments and layout do not count."""
     package = module.partition(".")[0]

@@ -41,7 +41,9 @@ def load_checkpoint(
         runs = "".join(f"\n  {job.run.id}  {job.label}" for job in plan.jobs)
         raise UserError(f"The learner and seed must pick one continual run of {suite}, which has:{runs}")
     (assignment,) = chosen
-    recipe, number = assignment.job.recipe, range(assignment.job.run.tasks)[checkpoint]
+    if not -(tasks := assignment.job.run.tasks) <= checkpoint < tasks:
+        raise UserError(f"There is no checkpoint {checkpoint}: the run has 0 to {tasks - 1}.")
+    recipe, number = assignment.job.recipe, checkpoint % tasks
     if number >= assignment.kept_tasks:
         raise UserError(
             f"{assignment.folder.checkpoint(number)} does not exist. Run the suite with these settings first."

@@ -11,10 +11,10 @@ from types import FrameType
 from typing import Any
 
 from tood_bench.records import Failure
+from tood_bench.registry.source import find_modules_in
 from tood_bench.runner.assignments import Event
 from tood_bench.runner.folder import RunFolder
 from tood_bench.store.inbox import Inbox
-from tood_bench.suite.loading import find_modules_in
 
 
 @dataclass(frozen=True)

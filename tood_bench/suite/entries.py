@@ -144,7 +144,10 @@ def replaced(before: Any, value: Any) -> list[Any]:
 def targets(entries: Sequence[Entry], override: Override) -> tuple[list[Entry], tuple[str, ...]]:
     """The entries that an override means, and the rest of its key: `learners.der.alpha` means `der` alone."""
     first, *rest = override.keys[1:]
-    if rest and (chosen := [e for n, e in enumerate(entries) if plain(first) in (plain(e.name), str(n))]):
+    chosen = [
+        entry for number, entry in enumerate(entries) if first == str(number) or plain(first) == plain(entry.name)
+    ]
+    if rest and chosen:
         return chosen, tuple(rest)
     if rest and plain(first) != "training":
         names = [entry.name.lower() for entry in entries]

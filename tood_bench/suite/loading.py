@@ -1,12 +1,12 @@
 """From a suite's name and the command line's overrides to a plan."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from tood_bench.errors import UserError, suggestion
 from tood_bench.records import Kind
+from tood_bench.registry.source import find_modules_in
 from tood_bench.settings import plain, spelled
 from tood_bench.suite.continual import read_continual
 from tood_bench.suite.document import find_suite, read_document
@@ -31,11 +31,6 @@ def load_plan(suite: str, settings: Sequence[str] = (), data_root: Path = Path("
         if kind == "regression":
             return Plan(name, folder, expand_regression(read_regression(document, overrides, folder)))
         return Plan(name, folder, expand(read_continual(document, overrides), data_root, folder))
-
-
-def find_modules_in(*folders: Path) -> None:
-    """Let `my_module:MyMethod` name a file there. They come last, so that no stray file shadows a library."""
-    sys.path += [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
 
 
 def _take(document: dict[str, Any], overrides: list[Override], key: str, default: str) -> str:
