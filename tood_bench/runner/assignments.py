@@ -53,8 +53,10 @@ class Assignment:
         if all(step != checkpoint for _, step in self.pending):
             return 0.0
         shares = {"train": 0.0, "test": (checkpoint + 1) / self.job.run.tasks}
-        sets = self.job.evaluations[0].sets
-        return FORWARD_COST * sum(each["size"] * shares.get(each["role"], 1.0) for each in sets)
+        tested = sum(each["size"] * shares.get(each["role"], 1.0) for each in self.job.evaluations[0].sets)
+        return FORWARD_COST * (
+            tested + sum(each.settings.get("calibration.memory", 0) for each in self.job.evaluations)
+        )
 
     @property
     def work(self) -> float:
