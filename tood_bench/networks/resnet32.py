@@ -26,7 +26,8 @@ class ResNet32(Backbone):
 
     def forward(self, images: Tensor) -> Tensor:
         maps = self._fused(images) if fusion.serves(self.stem[0]) else self._plain(images)
-        return (maps.relu_() if self.settings.final_relu else maps).mean((2, 3), dtype=torch.float32)
+        maps = maps.relu_() if self.settings.final_relu else maps
+        return maps.movedim(1, -1).mean((1, 2), dtype=torch.float32)
 
     def _plain(self, images: Tensor) -> Tensor:
         maps = self.stem(images)
@@ -59,7 +60,11 @@ class _Block(nn.Module):
         return self.residual(maps).add_(self.shortcut(maps))
 
     def shortcut(self, maps: Tensor) -> Tensor:
-        return F.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, self.padding, self.padding)) if self.padding else maps
+        if not self.padding:
+            return maps
+        # A slice does the same, but its gradient is not channels-last, which slows every layer before it.
+        every_other = F.avg_pool2d(maps, kernel_size=1, stride=2)
+        return F.pad(every_other.movedim(1, -1), (self.padding, self.padding)).movedim(-1, 1)
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:

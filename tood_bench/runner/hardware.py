@@ -1,5 +1,6 @@
 """Which device and precision a run gets, and the record of what it ran on."""
 
+import ctypes
 import platform
 from importlib.metadata import version
 
@@ -31,6 +32,14 @@ def choose_precision(written: str, device: torch.device) -> str:
     else:
         is_native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if is_native else "float32"
+
+
+def keep_freed_memory() -> None:
+    """Left alone, glibc returns a step's activations to the system, and the next step faults every page in again."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 512 << 20)
+        mallopt(mmap_threshold, 32 << 20)
 
 
 def describe_device(device: torch.device) -> str:

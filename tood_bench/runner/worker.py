@@ -11,7 +11,7 @@ from tood_bench.records import Failure
 from tood_bench.runner.assignments import Assignment, Event, Listener
 from tood_bench.runner.continual import run_continual
 from tood_bench.runner.failures import explain
-from tood_bench.runner.hardware import choose_device
+from tood_bench.runner.hardware import choose_device, keep_freed_memory
 from tood_bench.runner.regression import run_regression
 from tood_bench.store.inbox import Inbox
 
@@ -32,6 +32,7 @@ def work(assignment: Assignment, device_name: str, listen: Listener) -> None:
         for litter in folder.path.rglob(f"*{UNFINISHED}"):
             litter.unlink()
         device = choose_device(device_name)
+        keep_freed_memory()
         with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
             RUNNERS[run.kind](assignment, device, listen)
     except Exception as error:
