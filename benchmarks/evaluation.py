@@ -59,10 +59,11 @@ if __name__ == "__main__":
         sample = ["learners=[finetune]", "datasets.test_per_class=200", "datasets.ood_limit=1000"]
         workload = Workload(arguments, sample, Path(scratch))
         ours = {precision: Evaluation(workload, precision) for precision in ("float32", "auto")}
-        one_pass = timed(on_avalanche.Pass(workload))
-        seconds = interleaved({"avalanche": lambda: sum(one_pass() for _ in range(3)), **ours})
+        theirs = on_avalanche.OwnProcess(on_avalanche.Passes, arguments, sample)
+        seconds = interleaved({"avalanche": theirs, **ours})
         outputs = ours["auto"].outputs
         images = len(outputs.test) + sum(len(each.responses) for each in outputs.ood)
+        assert theirs.images == images, "The two did not evaluate as many images."
         print(f"{images:,} images: Avalanche-style {rate(images, seconds['avalanche'])}")
         for precision in ours:
             own = seconds[precision]

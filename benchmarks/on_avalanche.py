@@ -3,8 +3,12 @@
 Images are decoded beforehand and held in memory, as torchvision's CIFAR holds them.
 """
 
+import argparse
+import multiprocessing
 import time
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +23,28 @@ from torchvision import transforms
 from workload import Workload, wait_for
 
 from tood_bench.data.decoding import ImageFormat
+
+
+class OwnProcess:
+    """Times `Training` or `Passes` in a process of its own, which has none of our settings."""
+
+    def __init__(self, work: type, arguments: argparse.Namespace, settings: Sequence[str]) -> None:
+        self.request = (work, tuple(vars(arguments).items()), tuple(settings))
+        self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+
+    def __call__(self) -> float:
+        seconds, self.images = self.process.submit(_run, *self.request).result()
+        return seconds
+
+
+def _run(*request: Any) -> tuple[float, int]:
+    work = _prepared(*request)
+    return work(), work.images
+
+
+@cache
+def _prepared(work: type, arguments: tuple[tuple[str, Any], ...], settings: tuple[str, ...]) -> Any:
+    return work(Workload(argparse.Namespace(**dict(arguments)), settings))
 
 
 class Pictures(Dataset):
@@ -88,19 +114,21 @@ class Training(SupervisedPlugin):
         self.seconds = time.perf_counter() - self.start
 
 
-class Pass:
-    """One pass over the test and OOD images, as each score variant gets. It computes energies and no metric."""
+class Passes:
+    """One pass over the test and OOD images for each calibrator. It computes energies and no metric."""
 
     def __init__(self, workload: Workload) -> None:
         evaluation, self.device = workload.recipe.evaluations[0], workload.device
         format, listings = evaluation.dataset.format, [evaluation.test, *(each for _, each in evaluation.dataset.ood)]
         transform = preprocessing(format, is_augmented=False)
         sets = [Pictures(workload.pixels(listing, format), listing.labels, transform) for listing in listings]
-        self.loaders, self.model = (
-            [DataLoader(each, batch_size=128) for each in sets],
-            resnet32().to(self.device).eval(),
-        )
+        self.loaders, self.images = [DataLoader(each, batch_size=128) for each in sets], sum(map(len, sets))
+        self.model, self.passes = resnet32().to(self.device).eval(), len(evaluation.calibrators)
 
     @torch.no_grad()
-    def __call__(self) -> list[torch.Tensor]:
-        return [self.model(images.to(self.device)).logsumexp(1).cpu() for each in self.loaders for images, _ in each]
+    def __call__(self) -> float:
+        start = time.perf_counter()
+        for loader in self.loaders * self.passes:
+            for images, _ in loader:
+                self.model(images.to(self.device)).logsumexp(1).cpu()
+        return time.perf_counter() - start

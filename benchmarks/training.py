@@ -19,12 +19,16 @@ def epoch(training: TaskTraining) -> int:
 if __name__ == "__main__":
     arguments = read_arguments(__doc__)
     for learner, size in IMAGES_A_CLASS.items():
-        workload = Workload(arguments, [f"learners=[{learner}]", f"datasets.train_per_class={size}"])
-        theirs = on_avalanche.Training(workload)
+        settings = [f"learners=[{learner}]", f"datasets.train_per_class={size}"]
+        workload = Workload(arguments, settings)
+        theirs = on_avalanche.OwnProcess(on_avalanche.Training, arguments, settings)
         ours = {precision: partial(epoch, workload.second_task(precision)) for precision in ("float32", "auto")}
-        seconds = interleaved({"avalanche": theirs, **{precision: timed(work) for precision, work in ours.items()}})
+        if learner == "lwf":  # The suite leaves the teacher in training mode, as Avalanche does. Our default does not.
+            frozen = Workload(arguments, [*settings, "learners.teacher_in_train_mode=false"])
+            ours["auto, frozen teacher"] = partial(epoch, frozen.second_task("auto"))
+        seconds = interleaved({"avalanche": theirs, **{name: timed(work) for name, work in ours.items()}})
         assert theirs.images == ours["auto"](), "The two did not train on as many images."
         print(f"{learner}: Avalanche {rate(theirs.images, seconds['avalanche'])}")
-        for precision in ours:
-            own = seconds[precision]
-            print(f"  {precision}: {rate(theirs.images, own)}, {ratio(seconds['avalanche'], own)} times as fast")
+        for name in ours:
+            own = seconds[name]
+            print(f"  {name}: {rate(theirs.images, own)}, {ratio(seconds['avalanche'], own)} times as fast")

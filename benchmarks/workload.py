@@ -24,6 +24,7 @@ def read_arguments(description: str | None) -> argparse.Namespace:
     parser.add_argument("--data-root", type=Path, default=Path("data"))
     parser.add_argument("--device", type=hardware.choose_device, default="auto")
     arguments = parser.parse_args()
+    hardware.keep_freed_memory()
     print(f"{hardware.describe_device(arguments.device)}, torch {torch.__version__}")
     return arguments
 
