@@ -14,6 +14,7 @@ CALIBRATORS = Registry(
         "energy": Builtin("tood_bench.calibrators.tood:Energy"),
         "mean_shift": Builtin("tood_bench.calibrators.tood:MeanShift"),
         "robust_anchor": Builtin("tood_bench.calibrators.tood:RobustAnchor"),
+        "neighbour_anchor": Builtin("tood_bench.calibrators.neighbour_anchor:NeighbourAnchor"),
         "task_max": Builtin("tood_bench.calibrators.tood:TaskMax"),
         "z_norm": Builtin("tood_bench.calibrators.tood:ZNorm"),
         "task_temperature": Builtin("tood_bench.calibrators.tood:TaskTemperature"),

@@ -25,6 +25,7 @@ CALIBRATORS = {
     "energy": "Energy",
     "mean_shift": "Mean Shift",
     "robust_anchor": "Robust Anchor",
+    "neighbour_anchor": "Neighbour Anchor",
     "task_max": "Task Max",
     "z_norm": "Z-Norm",
     "task_temperature": "Task Temperature",
