@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from tood_bench.calibrators.catalog import PAPER_CALIBRATORS
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.listing import Listing
 from tood_bench.learners.loop import TaskTraining
@@ -36,7 +37,7 @@ def wait_for(device: torch.device) -> None:
 
 class Workload:
     def __init__(self, arguments: argparse.Namespace, settings: Sequence[str], results: Path = Path()) -> None:
-        settings = ["seeds=[1]", "datasets.far=[mnist, texture]", *settings]
+        settings = ["seeds=[1]", "datasets.far=[mnist, texture]", f"calibrators={list(PAPER_CALIBRATORS)}", *settings]
         (self.assignment,) = assignments(load_plan("cifar10", settings, arguments.data_root), results, None)
         find_images([self.assignment])
         self.recipe, self.device = self.assignment.job.recipe, arguments.device

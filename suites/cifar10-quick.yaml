@@ -39,5 +39,5 @@ learners:
     teacher_in_train_mode: true
     training: {epochs: 6, batch_size: 64, lr: 0.1, weight_decay: 5e-4}
 calibration: {memory: 200, source: train}
-calibrators: [energy, mean_shift, robust_anchor]
+calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
 seeds: [1, 2, 3]

@@ -38,5 +38,5 @@ learners:
     teacher_in_train_mode: true
     training: {epochs: 50, batch_size: 64, lr: 0.03, drops: [22, 35, 45], drop_factor: 0.1, weight_decay: 5e-4}
 calibration: {memory: 700, source: train}
-calibrators: [energy, mean_shift, robust_anchor]
+calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
 seeds: [1, 2, 3]

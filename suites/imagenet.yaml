@@ -27,5 +27,5 @@ learners:
     pad_logits: true
     training: {lr: 0.03}
 calibration: {memory: 7000, source: train}
-calibrators: [energy, mean_shift, robust_anchor]
+calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
 seeds: [1]

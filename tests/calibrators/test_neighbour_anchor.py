@@ -6,7 +6,6 @@ from scipy.spatial.distance import cdist
 from sklearn.covariance import LedoitWolf
 
 from tood_bench.calibrators import Responses, calibrator
-from tood_bench.errors import UserError
 
 
 @pytest.mark.parametrize("per_class", [7, 100])
@@ -36,13 +35,9 @@ def test_it_tells_apart_images_whose_logits_are_the_same(world):
     assert fitted(impostors).max() < fitted(data.test).min()
 
 
-def test_one_image_a_class_needs_no_whitening(world):
-    data = world(per_class=1)
+@pytest.mark.parametrize("per_class", [1, 2])
+def test_a_memory_with_fewer_images_a_class_than_neighbours(world, per_class):
+    data = world(per_class=per_class)
     fitted = calibrator("neighbour_anchor").fitted(data.memory)
     own_features = Responses(data.test.logits[:200], data.test.features[:200])
     assert np.mean(fitted(own_features) > fitted(replace(own_features, features=data.ood.features))) > 0.9
-
-
-def test_a_memory_without_enough_neighbours_is_refused(world):
-    with pytest.raises(UserError, match="more than 3 calibration images, and there are 2"):
-        calibrator("neighbour_anchor").fitted(world((0, 0), per_class=1).memory)

@@ -21,10 +21,23 @@ except SystemExit as stop:
 def test_score_gives_the_known_answers(lab, shared):
     answer = lab.command("score", shared / "golden" / "der_cifar10", "--json")
     scored, expected = json.loads(answer.out), json.loads((shared / "golden" / "expected.json").read_text())
-    assert list(scored) == list(expected)
+    assert list(scored) == [*expected, "neighbour_anchor"]
     for name, values in expected.items():
         assert {key: scored[name][key] for key in values} == pytest.approx(values, abs=0.01)
     assert not lab.results.exists()
+
+
+def test_score_keeps_to_the_papers_three_unless_every_step_has_features(lab, shared, tmp_path):
+    for step in (0, 1):
+        with np.load(shared / "golden" / "der_cifar10" / f"step_{step}.npz") as arrays:
+            kept = {key: arrays[key] for key in arrays if step or not key.endswith("_features")}
+        np.savez(tmp_path / f"step_{step}.npz", **kept)
+    answer = lab.command("score", tmp_path, "--json")
+    assert (answer.status, list(json.loads(answer.out))) == (0, ["energy", "mean_shift", "robust_anchor"])
+
+
+def test_a_table_says_which_score_is_not_the_papers(lab, shared):
+    assert "not from the TOOD paper" in lab.command("score", shared / "golden" / "der_cifar10").out
 
 
 def test_scored_outputs_are_stored_once_under_their_variants(lab, shared):
@@ -50,7 +63,7 @@ def test_saved_seeds_are_pooled_replaced_or_refused(lab, shared):
     assert "cannot be pooled" in store(3, 120).err
     (study,) = studies(lab.stored())
     (row,) = study.rows
-    assert [(pool.seeds, pool.memory_images) for pool in row.pools.values()] == [((1, 2), 198)] * 3
+    assert [(pool.seeds, pool.memory_images) for pool in row.pools.values()] == [((1, 2), 198)] * 4
 
 
 def test_a_quick_trial_does_not_displace_the_main_table(lab):
@@ -114,6 +127,6 @@ def test_list_shows_methods_with_their_settings(lab):
 def test_the_demo_learns_and_tells_digits_from_photographs(lab):
     assert lab.command("run", "demo", "--device", "cpu").status == 0
     results = {(each.run.learner, each.score.calibrator): each.summary for each in lab.stored()}
-    assert len(results) == 15
+    assert len(results) == 20
     assert all(results[name, "energy"]["final_accuracy"] > 80 for name in ("icarl", "bic", "der", "wa"))
     assert results["der", "energy"]["avg_inc_auroc_far"] > 70

@@ -145,7 +145,7 @@ def test_a_setting_changes_its_own_identity_and_those_below_it(plan, setting, fi
 def test_identities_stay_as_they_were_released(plan):
     """If this fails, users' finished runs would all train again."""
     assert ids(plan(CLEAN))[1] == ("71c85c8889f698ae", ["ca5c6bce8f31a579"], ["e0132dbf4ea62ce8", "8f185cf8484c580f"])
-    assert [job.scores[-1].id for job in load_plan("demo").jobs] == [
+    assert [job.scores[2].id for job in load_plan("demo").jobs] == [
         "ba3640dd4df05179",
         "39579593a4b3f84e",
         "4f3d6be84841de00",

@@ -6,6 +6,7 @@ from tood_bench.calibrators.base import Calibrator
 from tood_bench.registry import Builtin, Registry
 
 PAPER_CALIBRATORS = ("energy", "mean_shift", "robust_anchor")
+OWN_CALIBRATOR = "neighbour_anchor"
 
 CALIBRATORS = Registry(
     kind="calibrator",

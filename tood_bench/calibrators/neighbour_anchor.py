@@ -6,7 +6,6 @@ from tood_bench.calibrators.base import Calibrator, features_of
 from tood_bench.calibrators.covariance import NEGLIGIBLE_VARIANCE
 from tood_bench.calibrators.numerics import class_means, unit_length
 from tood_bench.calibrators.tood import SMALLEST_SPREAD, RobustAnchor
-from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Memory, Responses
 
 NEIGHBOURS = 3
@@ -20,8 +19,8 @@ class NeighbourAnchor(Calibrator):
 
     def fit(self, memory: Memory) -> None:
         images = len(memory.labels)
-        if images <= NEIGHBOURS:
-            raise UserError(f"It needs more than {NEIGHBOURS} calibration images, and there are {images}.")
+        # With more neighbours than a class has images, outliers between the classes would score highest.
+        self.neighbours = min(NEIGHBOURS, images // len(np.unique(memory.labels)), images - 1)
         self.anchor = RobustAnchor().fitted(memory)
         self.whitening = _whitening(memory)
         self.bank = self._embedded(memory.responses)
@@ -31,7 +30,7 @@ class NeighbourAnchor(Calibrator):
         self.centres, self.spreads = own.mean(axis=1), np.maximum(own.std(axis=1), SMALLEST_SPREAD)
 
     def score(self, responses: Responses) -> Floats:
-        likeness = _mean_of_largest(self._embedded(responses) @ self.bank.T)
+        likeness = self._mean_of_largest(self._embedded(responses) @ self.bank.T)
         parts = np.column_stack([self.anchor.score(responses), likeness])
         return ((parts - self.centres) / self.spreads).sum(axis=1)
 
@@ -41,7 +40,10 @@ class NeighbourAnchor(Calibrator):
     def _likeness_to_others(self, rows: np.ndarray) -> Floats:
         cosines = self.bank[rows] @ self.bank.T
         cosines[np.arange(len(rows)), rows] = -np.inf
-        return _mean_of_largest(cosines)
+        return self._mean_of_largest(cosines)
+
+    def _mean_of_largest(self, cosines: Floats) -> Floats:
+        return np.partition(cosines, -self.neighbours, axis=1)[:, -self.neighbours :].mean(axis=1)
 
 
 def _whitening(memory: Memory) -> Floats:
@@ -54,7 +56,3 @@ def _whitening(memory: Memory) -> Floats:
         return np.eye(features.shape[1])
     variances, axes = np.linalg.eigh(ledoit_wolf(residuals, assume_centered=True)[0])
     return axes / np.sqrt(np.maximum(variances, NEGLIGIBLE_VARIANCE * variances[-1]))
-
-
-def _mean_of_largest(cosines: Floats) -> Floats:
-    return np.partition(cosines, -NEIGHBOURS, axis=1)[:, -NEIGHBOURS:].mean(axis=1)

@@ -117,7 +117,11 @@ def score(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of step_0.npz, step_1.npz and so on.")],
     calibrator: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="A name, or an entry such as '{name: knn, k: 5}'. By default, the paper's three."),
+        Option(
+            metavar="NAME",
+            help="A name, or an entry such as '{name: knn, k: 5}'. "
+            "By default the paper's three, and neighbour_anchor if the files have features.",
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print {calibrator: {metric: value}}.")] = False,
     results: Annotated[Path | None, Option(metavar="DIR", help="Also store the results there, for reports.")] = None,

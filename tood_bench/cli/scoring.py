@@ -5,12 +5,13 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from tood_bench.calibrators.catalog import CALIBRATORS, PAPER_CALIBRATORS
+from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATOR, PAPER_CALIBRATORS
 from tood_bench.cli.running import conclude, exit_on_failures
 from tood_bench.cli.terminal import say
 from tood_bench.records import Score
 from tood_bench.registry.source import find_modules_in
 from tood_bench.runner.saved import Labels, score_saved, store_saved
+from tood_bench.scoring.saved import has_features
 from tood_bench.store import Store, variants
 from tood_bench.suite.continual import Choice, choices
 from tood_bench.suite.document import parse_yaml
@@ -20,7 +21,9 @@ from tood_bench.suite.entries import Problems, located, read_entry
 def score_folder(
     folder: Path, calibrators: Sequence[str], labels: Labels, as_json: bool, results: Path | None, db: str | None
 ) -> None:
-    records = score_saved(folder, _read_calibrators(calibrators or PAPER_CALIBRATORS), labels)
+    if not calibrators:
+        calibrators = (*PAPER_CALIBRATORS, OWN_CALIBRATOR) if has_features(folder) else PAPER_CALIBRATORS
+    records = score_saved(folder, _read_calibrators(calibrators), labels)
     scores = [record for record in records if isinstance(record, Score)]
     # Always through a store, so that these numbers are derived exactly as a run's are.
     with tempfile.TemporaryDirectory() as scratch:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from tood_bench.calibrators.catalog import OWN_CALIBRATOR
 from tood_bench.report import names
 from tood_bench.report.blocks import Number
 from tood_bench.report.columns import Column, base_columns, column_labels, held_settings, varied_keys
@@ -100,6 +101,13 @@ class Study:
         """Which of an ablation's variants the main tables and figures show."""
         held = held_settings(list(self.columns), varied_keys(self.every_column))
         return [f"Base calibration: {held}."] if self.is_ablation else []
+
+    @property
+    def column_notes(self) -> list[str]:
+        """For whatever sets the calibrators side by side."""
+        has_own = any(column.calibrator == OWN_CALIBRATOR for column in self.columns)
+        own = f"{names.CALIBRATORS[OWN_CALIBRATOR]} is tood-bench's own score, and not from the TOOD paper."
+        return [own, *self.base_note] if has_own else self.base_note
 
     @property
     def base_memory(self) -> dict[str, Any]:

@@ -36,6 +36,18 @@ def step_files(folder: Path) -> list[Path]:
     return [steps[step] for step in sorted(steps)]
 
 
+def has_features(folder: Path) -> bool:
+    """Whether every step has features. A damaged file is left for `read_step` to explain."""
+    try:
+        for path in step_files(folder):
+            with zipfile.ZipFile(path) as archive:
+                if "memory_features.npy" not in map(str.lower, archive.namelist()):
+                    return False
+    except (OSError, zipfile.BadZipFile):
+        return False
+    return True
+
+
 def read_step(path: Path, checkpoint: int) -> Outputs:
     try:
         return _outputs(_read_arrays(path), checkpoint)

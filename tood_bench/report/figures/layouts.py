@@ -50,4 +50,4 @@ def notes_on(study: Study, shown: Mapping[Row, Sequence[Column]]) -> list[str]:
     count = len({column for columns in shown.values() for column in columns})
     everything = len({column for row in shown for column, _ in study.cells(row)})
     choice = [f"Shows {count} of {everything} calibrators."] if count < everything else []
-    return [*figure_notes(pools), *choice, *study.base_note]
+    return [*figure_notes(pools), *choice, *study.column_notes]
