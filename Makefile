@@ -1,11 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo reference test lint
 
 demo: .venv/installed
 	$(BIN)/tood-bench run demo
 	$(BIN)/tood-bench report
+
+reference: .venv/installed
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+	$(BIN)/tood-bench merge results/reference/*.jsonl --results "$$scratch" && \
+	$(BIN)/tood-bench report --results "$$scratch" --out reports/reference
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
