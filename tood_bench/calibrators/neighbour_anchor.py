@@ -4,6 +4,7 @@ import numpy as np
 
 from tood_bench.calibrators.base import Calibrator, features_of
 from tood_bench.calibrators.covariance import NEGLIGIBLE_VARIANCE
+from tood_bench.calibrators.neighbours import neighbours_within_class
 from tood_bench.calibrators.numerics import class_means, unit_length
 from tood_bench.calibrators.tood import SMALLEST_SPREAD, RobustAnchor
 from tood_bench.outputs import Floats, Memory, Responses
@@ -19,8 +20,7 @@ class NeighbourAnchor(Calibrator):
 
     def fit(self, memory: Memory) -> None:
         images = len(memory.labels)
-        # With more neighbours than a class has images, outliers between the classes would score highest.
-        self.neighbours = min(NEIGHBOURS, images // len(np.unique(memory.labels)), images - 1)
+        self.neighbours = neighbours_within_class(memory, min(NEIGHBOURS, images - 1))
         self.anchor = RobustAnchor().fitted(memory)
         self.whitening = _whitening(memory)
         self.bank = self._embedded(memory.responses)

@@ -13,6 +13,11 @@ from tood_bench.outputs import Floats, Memory
 USUAL_NEIGHBOURS = 5
 
 
+def neighbours_within_class(memory: Memory, most: int) -> int:
+    """With more neighbours than a class has images, outliers between the classes would score highest."""
+    return min(most, len(memory.labels) // len(np.unique(memory.labels)))
+
+
 class NeighbourSettings(settings.Settings):
     k: int | None = Field(None, ge=1)
     """The number of neighbours. By default 5, or the memory's images a class if those are fewer."""
@@ -20,7 +25,7 @@ class NeighbourSettings(settings.Settings):
     def neighbours(self, memory: Memory) -> int:
         images = len(memory.labels)
         if self.k is None:
-            return min(USUAL_NEIGHBOURS, images // len(np.unique(memory.labels)))
+            return neighbours_within_class(memory, USUAL_NEIGHBOURS)
         if self.k > images:
             raise UserError(f"k is {self.k}, but there are only {images} calibration images.")
         return self.k
