@@ -105,7 +105,7 @@ def conformal(study: Study) -> Figure:
         panels=panels if pools else [],
         x="Task",
         y="",
-        notes=[*warning, *figure_notes((row.label, "", pool) for row, pool in pools.items()), *study.column_notes],
+        notes=[*warning, *figure_notes((row.label, "", pool) for row, pool in pools.items()), *study.base_note],
         panel_height=1.2,
         same_y=False,
     )
