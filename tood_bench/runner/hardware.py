@@ -8,6 +8,7 @@ import torch
 
 from tood_bench import __version__
 from tood_bench.errors import UserError
+from tood_bench.networks import winograd
 
 
 def choose_device(name: str) -> torch.device:
@@ -45,8 +46,10 @@ def keep_freed_memory() -> None:
 def describe_device(device: torch.device) -> str:
     if device.type == "cuda":
         return f"cuda ({torch.cuda.get_device_name(device)})"
-    threads = torch.get_num_threads()
-    return f"cpu ({platform.machine()}, {threads} thread{'s' * (threads > 1)})" if device.type == "cpu" else device.type
+    if device.type != "cpu":
+        return device.type
+    threads, kernels = torch.get_num_threads(), ", Winograd on" if winograd.is_chosen() else ""
+    return f"cpu ({platform.machine()}, {threads} thread{'s' * (threads > 1)}{kernels})"
 
 
 def versions() -> dict[str, str]:
