@@ -13,7 +13,8 @@ from torch import Tensor
 
 from tood_bench.errors import UserError
 
-_FLAGS = ["-std=c++17", "-O2", "-march=native", "-ffp-contract=fast", "-fopenmp", "-shared", "-fPIC"]
+# Scheduling before registers are allocated makes the transforms faster. g++ leaves it off on x86.
+_FLAGS = "-std=c++17 -O2 -march=native -ffp-contract=fast -fschedule-insns -fsched-pressure -fopenmp -shared -fPIC"
 _POINTERS = (
     "previous",  # The layer whose output this one normalises, rectifies and convolves.
     "shortcut",  # The layer whose input is added before that ReLU.
@@ -59,7 +60,13 @@ def _built() -> Any:
     """A build takes seconds, so each process makes its own, and none can be stale or for another CPU."""
     with tempfile.TemporaryDirectory() as folder:
         built = Path(folder) / "passes.so"
-        command = [os.environ.get("CXX", "g++"), *_FLAGS, str(Path(__file__).with_name("passes.cpp")), "-o", str(built)]
+        command = [
+            os.environ.get("CXX", "g++"),
+            *_FLAGS.split(),
+            str(Path(__file__).with_name("passes.cpp")),
+            "-o",
+            str(built),
+        ]
         try:
             subprocess.run(command, check=True, capture_output=True, text=True)
         except (OSError, subprocess.CalledProcessError) as error:

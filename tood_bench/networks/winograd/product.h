@@ -4,38 +4,59 @@
 
 #include "transforms.h"
 
-// As many sums as fit in registers.
-template <int ROWS, int DEPTH, int COLUMNS, int ROW_STEP, int DEPTH_STEP, bool ADDS>
-inline void multiply_block(const float* left, float* right, float* result) {
-    constexpr int WIDTH = std::min(2, COLUMNS / LANES);
-    Vector sums[ROWS][WIDTH];
-    UNROLLED for (int i = 0; i < ROWS; i++)
-        UNROLLED for (int j = 0; j < WIDTH; j++)
-            sums[i][j] = ADDS ? vector_at(result + i * COLUMNS + j * LANES) : Vector{};
-#pragma GCC unroll 4
-    for (int k = 0; k < DEPTH; k++)
-        UNROLLED for (int i = 0; i < ROWS; i++)
-            UNROLLED for (int j = 0; j < WIDTH; j++)
-                sums[i][j] += left[i * ROW_STEP + k * DEPTH_STEP] * vector_at(right + k * COLUMNS + j * LANES);
-    UNROLLED for (int i = 0; i < ROWS; i++)
-        UNROLLED for (int j = 0; j < WIDTH; j++) vector_at(result + i * COLUMNS + j * LANES) = sums[i][j];
-}
+// A matrix is stored as panels of 16 columns, so that a product reads each panel from end to end.
+constexpr int PANEL = 2 * LANES;
+constexpr int place(int rows, int row, int column) { return (column / PANEL * rows + row) * PANEL + column % PANEL; }
 
-// result = left × right, or with GATHERS, result += leftᵀ × right. `meanwhile` is called between blocks.
-template <int ROWS, int DEPTH, int COLUMNS, bool GATHERS, class Task>
-inline void multiply(const float* left, float* right, float* result, Task meanwhile) {
-    static_assert(ROWS % 16 == 0);
-    constexpr int ROW_STEP = GATHERS ? 1 : DEPTH, DEPTH_STEP = GATHERS ? ROWS : 1;
-    for (int row = 0; row < ROWS; row += 16)
-        for (int column = 0; column < COLUMNS; column += 2 * LANES) {
-            const float* rows = left + row * ROW_STEP;
-            float* block = result + row * COLUMNS + column;
-            meanwhile(DEPTH);
-            multiply_block<6, DEPTH, COLUMNS, ROW_STEP, DEPTH_STEP, GATHERS>(rows, right + column, block);
-            for (int i = 6; i < 16; i += 5) {
-                meanwhile(DEPTH);
-                multiply_block<5, DEPTH, COLUMNS, ROW_STEP, DEPTH_STEP, GATHERS>(rows + i * ROW_STEP, right + column,
-                                                                                 block + i * COLUMNS);
-            }
+// Asks for maps a little at a time, so that they arrive from memory while the products keep the core busy.
+template <int MAPS>
+struct Prefetch {
+    const float* maps[MAPS];
+    long step, offset = 0;
+
+    void operator()() {
+        UNROLLED for (const float* map : maps) __builtin_prefetch(map + offset, 0, 2);
+        offset += step;
+    }
+};
+
+// result = left × right, or with GATHERS, result += leftᵀ × right.
+template <int ROWS, int DEPTH, int COLUMNS, bool GATHERS>
+class Product {
+    static constexpr int HEIGHT = 4, WIDTH = std::min(COLUMNS, PANEL) / LANES;
+    static constexpr int RUN = std::clamp(COLUMNS / 4, 4, std::min(DEPTH, PANEL));
+
+    static constexpr int left_at(int row, int k) { return GATHERS ? place(DEPTH, k, row) : place(ROWS, row, k); }
+
+    template <class Task>
+    static void fill_block(const float* left, float* right, float* result, Task& meanwhile) {
+        Vector sums[HEIGHT][WIDTH];
+        UNROLLED for (int i = 0; i < HEIGHT; i++)
+            UNROLLED for (int j = 0; j < WIDTH; j++)
+                sums[i][j] = GATHERS ? vector_at(result + i * PANEL + j * LANES) : Vector{};
+        ROLLED for (unsigned start = 0; start < DEPTH; start += RUN) {
+            meanwhile();
+            const float* factors = left + (GATHERS ? start * PANEL : start / PANEL * ROWS * PANEL + start % PANEL);
+            ROLLED for (int step = 0; step < RUN / 4; step++, factors += left_at(0, 4), right += 4 * PANEL)
+                UNROLLED for (int k = 0; k < 4; k++) {
+                    Vector row[WIDTH];
+                    UNROLLED for (int j = 0; j < WIDTH; j++) row[j] = in_register(vector_at(right + k * PANEL + j * LANES));
+                    UNROLLED for (int i = 0; i < HEIGHT; i++)
+                        UNROLLED for (int j = 0; j < WIDTH; j++) sums[i][j] += factors[left_at(i, k)] * row[j];
+                }
         }
-}
+        UNROLLED for (int i = 0; i < HEIGHT; i++)
+            UNROLLED for (int j = 0; j < WIDTH; j++) vector_at(result + i * PANEL + j * LANES) = sums[i][j];
+    }
+
+  public:
+    // How often a product calls `meanwhile`.
+    static constexpr int PAUSES = ROWS / HEIGHT * COLUMNS / (WIDTH * LANES) * DEPTH / RUN;
+
+    template <class Task>
+    static void run(const float* left, float* right, float* result, Task& meanwhile) {
+        ROLLED for (int column = 0; column < COLUMNS; column += PANEL)
+            ROLLED for (int row = 0; row < ROWS; row += HEIGHT, result += HEIGHT * PANEL)
+                fill_block(left + left_at(row, 0), right + column * DEPTH, result, meanwhile);
+    }
+};

@@ -4,11 +4,20 @@
 #include <array>
 
 #define UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
 
 // Eight neighbouring channels of one pixel.
 constexpr int LANES = 8;
 typedef float Vector __attribute__((vector_size(4 * LANES), aligned(4)));
 inline Vector& vector_at(float* first) { return *reinterpret_cast<Vector*>(first); }
+
+// Without this, g++ reads a value from memory again at each use, and loads are scarcer than arithmetic.
+inline Vector in_register(Vector value) {
+#ifdef __AVX__
+    asm("" : "+x"(value));
+#endif
+    return value;
+}
 
 template <int N>
 using Line = std::array<Vector, N>;
@@ -134,13 +143,13 @@ inline void to_points(Read read, float* points) {
     Line<SPAN> rows[Kind::SIZE];
     for (int y = 0; y < Kind::SIZE; y++) {
         Line<Kind::SIZE> row;
-        UNROLLED for (int x = 0; x < Kind::SIZE; x++) row[x] = read(y, x);
+        UNROLLED for (int x = 0; x < Kind::SIZE; x++) row[x] = in_register(read(y, x));
         const auto done = Kind::to_points(row);
         UNROLLED for (int x = 0; x < SPAN; x++) rows[y][x] = done[x];
     }
     for (int x = 0; x < SPAN; x++) {
         Line<Kind::SIZE> column;
-        UNROLLED for (int y = 0; y < Kind::SIZE; y++) column[y] = rows[y][x];
+        UNROLLED for (int y = 0; y < Kind::SIZE; y++) column[y] = in_register(rows[y][x]);
         const auto done = Kind::to_points(column);
         UNROLLED for (int y = 0; y < SPAN; y++) vector_at(points + (x * SPAN + y) * STRIDE) = done[y];
     }
@@ -151,12 +160,14 @@ inline void from_points(float* points, Write write) {
     Line<SPAN> rows[Kind::SIZE];
     for (int x = 0; x < SPAN; x++) {
         Line<SPAN> column;
-        UNROLLED for (int y = 0; y < SPAN; y++) column[y] = vector_at(points + (x * SPAN + y) * STRIDE);
+        UNROLLED for (int y = 0; y < SPAN; y++) column[y] = in_register(vector_at(points + (x * SPAN + y) * STRIDE));
         const auto done = Kind::from_points(column);
         UNROLLED for (int y = 0; y < Kind::SIZE; y++) rows[y][x] = done[y];
     }
     for (int y = 0; y < Kind::SIZE; y++) {
-        const auto done = Kind::from_points(rows[y]);
+        Line<SPAN> row;
+        UNROLLED for (int x = 0; x < SPAN; x++) row[x] = in_register(rows[y][x]);
+        const auto done = Kind::from_points(row);
         UNROLLED for (int x = 0; x < Kind::SIZE; x++) write(y, x, done[x]);
     }
 }

@@ -6,12 +6,18 @@
 #include "layer.h"
 #include "product.h"
 
+// One piece of code each, which a profile can name.
+#define PHASE [[gnu::flatten, gnu::noinline]]
+
 template <int IN, int OUT, int SIDE, int STRIDE>
 class Worker {
     static constexpr int OUT_SIDE = SIDE / STRIDE, ACROSS = SIDE / TILE, TILES = ACROSS * ACROSS, ROWS = 16;
     static constexpr long IN_SIZE = SIDE * SIDE * IN, OUT_SIZE = OUT_SIDE * OUT_SIDE * OUT;
     // The spare cache line keeps the points of one tile from competing for one set of the cache.
-    static constexpr int MAP_STEP = ROWS * OUT + 16, WEIGHT_STEP = IN * OUT + 16;
+    static constexpr int MAP_STEP = ROWS * OUT + 16, WEIGHT_STEP = std::max(IN, PANEL) * OUT + 16;
+    using Convolution = Product<ROWS, IN, OUT, false>;
+    using WeightGradient = Product<OUT, ROWS, IN, true>;
+    using InputGradient = Product<ROWS, OUT, IN, false>;
 
     alignas(64) float padded[SIDE + 2][SIDE + 2][IN];
     alignas(64) float inputs[POINTS + 1][MAP_STEP], outputs[POINTS][MAP_STEP];
@@ -21,7 +27,7 @@ class Worker {
     static constexpr int GROUP = ROWS / TILES;
     double sums[OUT], products[OUT];
 
-    [[gnu::flatten]] void forward(const Layer layer, long first, long end) {
+    void forward(const Layer layer, long first, long end) {
         transform_weights<IN, OUT>([&](int in, int out, int tap) {
             Vector gathered;
             UNROLLED for (int i = 0; i < LANES; i++) gathered[i] = layer.weights[((out + i) * 9 + tap) * IN + in];
@@ -32,18 +38,14 @@ class Worker {
             const int count = std::min<long>(GROUP, end - first);
             for (int i = 0; i < count; i++) {
                 layer.previous ? activate(layer, first + i, layer.input) : pad(layer.input + (first + i) * IN_SIZE);
-                transform_input(inputs[1] + i * TILES * IN);
+                transform_input(inputs[1] + i * TILES * PANEL);
             }
-            // Each point's results take the place of the point before, which is still in the cache.
-            for (int point = 0; point < POINTS; point++) {
-                char* next = (char*)weights[point + 1];
-                multiply<ROWS, IN, OUT, false>(inputs[point + 1], weights[point], inputs[point], [&](int) {});
-            }
-            for (int i = 0; i < count; i++) finish_output(inputs[0] + i * TILES * OUT, layer.output + (first + i) * OUT_SIZE);
+            convolve(layer, first);
+            for (int i = 0; i < count; i++) finish_output(inputs[0] + i * TILES * PANEL, layer.output + (first + i) * OUT_SIZE);
         }
     }
 
-    [[gnu::flatten]] void backward(const Layer layer, long first, long end) {
+    void backward(const Layer layer, long first, long end) {
         transform_weights<OUT, IN>(
             [&](int out, int in, int tap) { return vector_at(layer.weights + (out * 9 + tap) * IN + in); });
         float slope[OUT], offset[OUT];
@@ -55,24 +57,21 @@ class Worker {
             for (int i = 0; i < count; i++) {
                 clear_border();
                 layer.input ? pad(layer.input + (first + i) * IN_SIZE) : activate(layer, first + i, nullptr);
-                transform_input(inputs[0] + i * TILES * IN);
-                transform_gradient(layer, first + i, slope, offset, outputs[0] + i * TILES * OUT);
+                transform_input(inputs[0] + i * TILES * PANEL);
+                transform_gradient(layer, first + i, slope, offset, outputs[0] + i * TILES * PANEL);
             }
-            for (int point = 0; point < POINTS; point++) {
-                multiply<OUT, ROWS, IN, true>(outputs[point], inputs[point], weight_gradient[point], [&](int) {});
-                if (layer.previous) multiply<ROWS, OUT, IN, false>(outputs[point], weights[point], inputs[point], [&](int) {});
-            }
+            convolve_back(layer, first);
             for (int i = 0; layer.previous && i < count; i++) {
-                overlap_tiles(inputs[0] + i * TILES * IN);
+                overlap_tiles(inputs[0] + i * TILES * PANEL);
                 deactivate(layer, first + i);
             }
         }
     }
 
-    [[gnu::flatten]] void add_weight_gradient(float* total) {
+    PHASE void add_weight_gradient(float* total) {
         for (int out = 0; out < OUT; out++)
             for (int in = 0; in < IN; in += LANES)
-                from_points<Weights, WEIGHT_STEP>(weight_gradient[0] + out * IN + in, [&](int y, int x, Vector value) {
+                from_points<Weights, WEIGHT_STEP>(weight_gradient[0] + place(OUT, out, in), [&](int y, int x, Vector value) {
                     vector_at(total + (out * 9 + y * 3 + x) * IN + in) += value;
                 });
     }
@@ -90,7 +89,7 @@ class Worker {
     static void for_each_tile(Task task) {
         for (int tile = 0; tile < TILES; tile++)
             for (int channel = 0; channel < CHANNELS; channel += LANES)
-                task(tile / ACROSS * TILE, tile % ACROSS * TILE, channel, tile * CHANNELS + channel);
+                task(tile / ACROSS * TILE, tile % ACROSS * TILE, channel, place(ROWS, tile, channel));
     }
 
     void add_sums(int channel, Vector sum, Vector product) {
@@ -98,19 +97,19 @@ class Worker {
     }
 
     template <int DEPTH, int COLUMNS, class Read>
-    void transform_weights(Read read) {
+    PHASE void transform_weights(Read read) {
         for (int row = 0; row < DEPTH; row++)
             for (int column = 0; column < COLUMNS; column += LANES)
                 to_points<Weights, WEIGHT_STEP>([&](int y, int x) { return read(row, column, y * 3 + x); },
-                                                weights[0] + row * COLUMNS + column);
+                                                weights[0] + place(DEPTH, row, column));
     }
 
-    void pad(float* image) {
+    PHASE void pad(float* image) {
         for (int y = 0; y < SIDE; y++) std::memcpy(padded[y + 1][1], image + y * SIDE * IN, SIDE * IN * sizeof(float));
     }
 
     // relu(norm(the previous output) + shortcut). A larger shortcut gives every other pixel, to the middle channels.
-    void activate(const Layer& layer, long image, float* copy) {
+    PHASE void activate(const Layer& layer, long image, float* copy) {
         float *source = layer.previous->output + image * IN_SIZE, *shortcut = nullptr;
         const bool is_larger = layer.shortcut && layer.shortcut->stride == 2;
         if (layer.shortcut) shortcut = layer.shortcut->input + image * IN_SIZE * layer.shortcut->stride;
@@ -131,7 +130,7 @@ class Worker {
                 }
     }
 
-    void transform_input(float* points) {
+    PHASE void transform_input(float* points) {
         for_each_tile<IN>([&](int top, int left, int channel, int at) {
             float* corner = padded[top][left] + channel;
             to_points<Inputs, MAP_STEP>([&](int y, int x) { return vector_at(corner + (y * (SIDE + 2) + x) * IN); },
@@ -139,7 +138,35 @@ class Worker {
         });
     }
 
-    void finish_output(float* points, float* image) {
+    template <class Kind>
+    static constexpr long prefetch_step() { return (GROUP * IN_SIZE - 1) / (POINTS * Kind::PAUSES) + 1; }
+
+    // Each point's results take the place of the point before, which is still in the cache.
+    PHASE void convolve(const Layer& layer, long first) {
+        const long next = (first + GROUP) * IN_SIZE;
+        float* source = (layer.previous ? layer.previous->output : layer.input) + next;
+        Prefetch<4> prefetch{{layer.output + first * OUT_SIZE, source, layer.input ? layer.input + next : source,
+                              layer.shortcut ? layer.shortcut->input + next * layer.shortcut->stride : source},
+                             prefetch_step<Convolution>()};
+        for (int point = 0; point < POINTS; point++)
+            Convolution::run(inputs[point + 1], weights[point], inputs[point], prefetch);
+    }
+
+    PHASE void convolve_back(const Layer& layer, long first) {
+        const Layer& previous = layer.previous ? *layer.previous : layer;
+        const long next = first + GROUP;
+        Prefetch<3> ahead{{layer.gradient + next * OUT_SIZE, layer.output + next * OUT_SIZE,
+                           (layer.input ? layer.input : previous.output) + next * IN_SIZE},
+                          prefetch_step<WeightGradient>()};
+        Prefetch<2> soon{{previous.output + first * IN_SIZE, previous.gradient + first * IN_SIZE},
+                         prefetch_step<InputGradient>()};
+        for (int point = 0; point < POINTS; point++) {
+            WeightGradient::run(outputs[point], inputs[point], weight_gradient[point], ahead);
+            if (layer.previous) InputGradient::run(outputs[point], weights[point], inputs[point], soon);
+        }
+    }
+
+    PHASE void finish_output(float* points, float* image) {
         for_each_tile<OUT>([&](int top, int left, int channel, int at) {
             float* corner = image + (top * OUT_SIDE + left) / STRIDE * OUT + channel;
             Line<2> sum{}, squares{};
@@ -152,7 +179,7 @@ class Worker {
         });
     }
 
-    void transform_gradient(const Layer& layer, long image, float* slopes, float* offsets, float* points) {
+    PHASE void transform_gradient(const Layer& layer, long image, float* slopes, float* offsets, float* points) {
         for_each_tile<OUT>([&](int top, int left, int channel, int at) {
             const long corner = image * OUT_SIZE + (top * OUT_SIDE + left) / STRIDE * OUT + channel;
             float *gradient = layer.gradient + corner, *output = layer.output + corner;
@@ -168,7 +195,7 @@ class Worker {
     }
 
     // A tile's first two rows and columns add to the tiles before it. It is the first to reach the others.
-    void overlap_tiles(float* points) {
+    PHASE void overlap_tiles(float* points) {
         clear(padded[1]);
         for (int y = 2; y <= SIDE; y++) clear(padded[y][1]);
         for_each_tile<IN>([&](int top, int left, int channel, int at) {
@@ -181,7 +208,7 @@ class Worker {
     }
 
     // Back through `activate`.
-    void deactivate(const Layer& layer, long image) {
+    PHASE void deactivate(const Layer& layer, long image) {
         float *source = layer.previous->output + image * IN_SIZE, *result = layer.previous->gradient + image * IN_SIZE;
         float* input = layer.input ? layer.input + image * IN_SIZE : nullptr;
         float* shortcut = layer.shortcut_gradient ? layer.shortcut_gradient + image * OUT_SIZE : nullptr;
