@@ -84,6 +84,15 @@ def test_a_training_step_is_that_of_torch_in_float64(layers, count, threads):
         assert error(found.double(), wanted.double()) < 1e-4, name
 
 
+def test_a_teacher_in_train_mode_is_that_of_torch_in_float64(layers):
+    network, images = new_network().backbone.requires_grad_(False), torch.randn(19, 3, 32, 32)
+    exact = copy.deepcopy(network).double()
+    assert error(network(images), exact(images.double())) < 1e-4
+    assert len(layers) == 31
+    for (name, found), wanted in zip(network.named_buffers(), exact.buffers(), strict=True):
+        assert error(found.double(), wanted.double()) < 1e-4, name
+
+
 @pytest.mark.parametrize("final_relu", [False, True])
 def test_a_frozen_network_gives_the_features_of_torch(layers, final_relu):
     network, images = new_network(final_relu=final_relu).eval(), torch.randn(67, 3, 32, 32)

@@ -11,20 +11,20 @@ from torch.autograd.function import once_differentiable
 
 from tood_bench.networks.winograd.library import Layer
 
-_LANES = 8
+_COLOURS, _LANES = 3, 8
 _FROZEN_BATCH = 64
 
 
 def run_training(images: Tensor, convolutions: Sequence[Any], norms: Sequence[Any]) -> Tensor:
     """The maps before the last ReLU, with every batch norm in train mode."""
     affines = [each for norm in norms[:-1] for each in (norm.weight, norm.bias)]
-    output, shortcut = _Training.apply(_widened(images), norms, *_weights(convolutions), *affines)
+    output, shortcut = _Training.apply(_widened(images), norms, *(each.weight for each in convolutions), *affines)
     return norms[-1](output.movedim(-1, 1)).add_(shortcut.movedim(-1, 1))
 
 
 def run_frozen(images: Tensor, convolutions: Sequence[Any]) -> Tensor:
     """The same without gradients, where each batch norm has been folded into its convolution."""
-    weights, results = _weights(convolutions), []
+    weights, results = _laid_out([each.weight for each in convolutions]), []
     statistics = [torch.stack([torch.ones_like(each.bias), each.bias]) for each in convolutions]
     for batch in _widened(images).split(_FROZEN_BATCH):
         layers, maps = _linked(batch, weights, is_kept=False)
@@ -38,23 +38,22 @@ def run_frozen(images: Tensor, convolutions: Sequence[Any]) -> Tensor:
 class _Training(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, images: Tensor, norms: Sequence[Any], *parameters: Tensor) -> Any:
-        weights = parameters[: len(norms)]
-        layers, maps = _linked(images, weights, is_kept=True)
+        weights = _laid_out(parameters[: len(norms)])
+        layers, maps = _linked(images, weights, is_kept=any(ctx.needs_input_grad))
         # The last batch norm is left to torch, so to the kernels it is the identity.
         statistics = [torch.ones(4, layer.outputs) for layer in layers]
         for layer, norm, each in zip(layers, norms, statistics, strict=True):
-            layer.eps = norm.eps
+            layer.eps, layer.momentum = norm.eps, norm.momentum
             layer.point(statistics=each)
             if norm is not norms[-1]:
                 layer.point(norm_weight=norm.weight, norm_bias=norm.bias)
+                layer.point(running_mean=norm.running_mean, running_variance=norm.running_var)
+                norm.num_batches_tracked.add_(1)
+        # Run back to back, the layers push Python out of the cache once and not 31 times.
+        for layer in layers:
             layer.run(is_backward=False)
-        for layer, norm, each in zip(layers[:-1], norms, statistics, strict=False):
-            pixels = layer.images * (layer.side // layer.stride) ** 2
-            norm.running_mean.lerp_(each[2], norm.momentum)
-            norm.running_var.lerp_(each[3] * (pixels / (pixels - 1)), norm.momentum)
-            norm.num_batches_tracked.add_(1)
-        ctx.layers, ctx.parameters = layers, len(parameters)
-        ctx.save_for_backward(*parameters, *statistics, *maps)
+        ctx.layers = layers
+        ctx.save_for_backward(*weights, *parameters, *statistics, *maps)
         return maps[-1], maps[-3]
 
     @staticmethod
@@ -75,7 +74,9 @@ class _Training(torch.autograd.Function):
         layers[-2].point(shortcut_gradient=shortcut_gradient)
         for layer in reversed(layers):
             layer.run(is_backward=True)
-        return None, None, *of_weights, *(row for each in of_norms[:-1] for row in each)
+        of_weights[0] = of_weights[0][..., :_COLOURS]
+        rows = [row for each in of_norms[:-1] for row in each.unbind()]
+        return None, None, *(each.movedim(-1, 1) for each in of_weights), *rows
 
 
 def _linked(images: Tensor, weights: Sequence[Tensor], *, is_kept: bool) -> tuple[list[Layer], list[Tensor]]:
@@ -111,10 +112,10 @@ def _output_shape(layer: Layer) -> tuple[int, ...]:
     return layer.images, layer.side // layer.stride, layer.side // layer.stride, layer.outputs
 
 
-def _weights(convolutions: Sequence[Any]) -> list[Tensor]:
-    return [_widened(convolutions[0].weight), *(each.weight.movedim(1, -1).contiguous() for each in convolutions[1:])]
+def _laid_out(weights: Sequence[Tensor]) -> list[Tensor]:
+    return [_widened(weights[0]), *(each.movedim(1, -1).contiguous() for each in weights[1:])]
 
 
 def _widened(colours: Tensor) -> Tensor:
     """Channels last, with zeros for those that fill the kernels' vectors."""
-    return F.pad(colours.movedim(1, -1), (0, _LANES - colours.shape[1])).contiguous()
+    return F.pad(colours.movedim(1, -1), (0, _LANES - _COLOURS)).contiguous()

@@ -4,9 +4,9 @@
 
 struct Layer {
     int images, side, inputs, outputs, stride, threads;
-    double eps;
+    double eps, momentum;
     Layer *previous, *shortcut;
-    float *weights, *norm_weight, *norm_bias;
+    float *weights, *norm_weight, *norm_bias, *running_mean, *running_variance;
     float *input, *output, *statistics;
     float *gradient, *shortcut_gradient, *weight_gradient, *norm_gradient;
 
@@ -23,6 +23,9 @@ struct Layer {
         variance()[channel] = std::fmax(0, squares / pixels() - average * average);
         scale()[channel] = norm_weight[channel] * inverse_sd(channel);
         shift()[channel] = norm_bias[channel] - average * scale()[channel];
+        running_mean[channel] += momentum * (average - running_mean[channel]);
+        const double unbiased = variance()[channel] * pixels() / (pixels() - 1);
+        running_variance[channel] += momentum * (unbiased - running_variance[channel]);
     }
 
     // From the sums of `gradient` and of its products with `output`.

@@ -19,8 +19,10 @@ _POINTERS = (
     "previous",  # The layer whose output this one normalises, rectifies and convolves.
     "shortcut",  # The layer whose input is added before that ReLU.
     "weights",  # outputs × 3 × 3 × inputs.
-    "norm_weight",  # With it, the forward pass fills `statistics` from the batch.
+    "norm_weight",  # With it, the forward pass fills `statistics` from the batch, and moves the running ones.
     "norm_bias",
+    "running_mean",
+    "running_variance",
     "input",  # Without it, the backward pass computes the input again.
     "output",  # The convolution's, before batch norm.
     "statistics",  # Rows of the batch norm's scale, shift, mean and variance.
@@ -37,6 +39,7 @@ class Layer(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_int) for name in ("images", "side", "inputs", "outputs", "stride", "threads")),
         ("eps", ctypes.c_double),
+        ("momentum", ctypes.c_double),
         *((name, ctypes.c_void_p) for name in _POINTERS),
     )
 

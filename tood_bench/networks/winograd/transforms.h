@@ -30,7 +30,8 @@ constexpr double ROOT[4] = {1.25, 1 / 1.25, 2.25, 1 / 2.25};
 constexpr double square(int j) { return ROOT[j] * ROOT[j]; }
 constexpr double pair_sum(int j) { return square(j) + square(j ^ 1); }
 constexpr double lagrange(int j) {
-    return 1 / (2 * square(j) * (square(j) - square(j ^ 1)) * (square(j) - square(j ^ 2)) * (square(j) - square(j ^ 3)));
+    const double own = square(j);
+    return 1 / (2 * own * (own - square(j ^ 1)) * (own - square(j ^ 2)) * (own - square(j ^ 3)));
 }
 constexpr float P[4] = {ROOT[0], ROOT[1], ROOT[2], ROOT[3]}, Q[4] = {square(0), square(1), square(2), square(3)};
 constexpr float LAGRANGE[4] = {lagrange(0), lagrange(1), lagrange(2), lagrange(3)};

@@ -41,7 +41,8 @@ class Worker {
                 transform_input(inputs[1] + i * TILES * PANEL);
             }
             convolve(layer, first);
-            for (int i = 0; i < count; i++) finish_output(inputs[0] + i * TILES * PANEL, layer.output + (first + i) * OUT_SIZE);
+            for (int i = 0; i < count; i++)
+                finish_output(inputs[0] + i * TILES * PANEL, layer.output + (first + i) * OUT_SIZE);
         }
     }
 
@@ -70,10 +71,12 @@ class Worker {
 
     PHASE void add_weight_gradient(float* total) {
         for (int out = 0; out < OUT; out++)
-            for (int in = 0; in < IN; in += LANES)
-                from_points<Weights, WEIGHT_STEP>(weight_gradient[0] + place(OUT, out, in), [&](int y, int x, Vector value) {
+            for (int in = 0; in < IN; in += LANES) {
+                float* points = weight_gradient[0] + place(OUT, out, in);
+                from_points<Weights, WEIGHT_STEP>(points, [&](int y, int x, Vector value) {
                     vector_at(total + (out * 9 + y * 3 + x) * IN + in) += value;
                 });
+            }
     }
 
   private:
