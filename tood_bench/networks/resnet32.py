@@ -40,7 +40,8 @@ class ResNet32(Backbone):
         return maps
 
     def _by_winograd(self, images: Tensor) -> Tensor:
-        layers = [*self.stem, *(layer for block in self.blocks.children() for layer in block.residual.children())]
+        blocks: Any = self.blocks
+        layers = [*self.stem, *(layer for block in blocks for layer in block.residual)]
         convolutions = [layer for layer in layers if isinstance(layer, nn.Conv2d)]
         norms = [layer for layer in layers if isinstance(layer, nn.BatchNorm2d)]
         if norms and all(norm.training for norm in norms):
