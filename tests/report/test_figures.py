@@ -1,6 +1,7 @@
 """What the figures plot, and that it stays on the canvas."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -84,6 +85,34 @@ def test_a_caveat_is_in_every_figure_and_every_table_of_results(store_of):
         assert all("4 of 170 epochs" in as_markdown(table) for table in section.tables)
         for figure in section.figures:
             assert ("4 of 170 epochs" in " ".join(figure.notes)) != figure.name.endswith("-der"), figure.name
+
+
+def test_a_figure_gives_shared_caveats_first_and_like_ones_together(study_of):
+    bic = Made("bic", caveats=("4 of 170 epochs", "other settings: drops", "partial lists: mnist"))
+    der = Made("der", caveats=("3 of 50 epochs", "partial lists: mnist"))
+    assert figures.acceptance(study_of(bic.records(), der.records())).notes[-1] == (
+        "Not comparable with the paper: partial lists: mnist; "
+        "4 of 170 epochs for BiC; 3 of 50 epochs for DER; other settings: drops for BiC."
+    )
+
+
+def test_a_figure_says_whose_seeds_differ_in_precision(study_of):
+    other = [replace(r, precision="float32") if isinstance(r, records.Progress) else r for r in Made(seed=2).records()]
+    study = study_of(Made().records(), other, Made("bic").records(), Made("bic", seed=2).records())
+    assert "Seeds were trained in different precisions: bfloat16 and float32 for DER." in figures.gains(study).notes
+
+
+def test_our_own_score_is_marked_wherever_it_is_shown_and_nowhere_else(store_of):
+    made = [Made(calibration=memory).records(["energy", "neighbour_anchor"]) for memory in ({}, {"memory": 50})]
+    (chapter,) = continual.chapters(store_of(*made).results())
+    marked = set()
+    for section in chapter.sections[:-1]:
+        for table in section.tables:
+            text = as_markdown(replace(table, notes=()))
+            assert ("Neighbour Anchor" in text) == ("own score" in " ".join(table.notes)), table.name
+        marked |= {figure.name for figure in section.figures if "own score" in " ".join(figure.notes)}
+    assert {"auroc", "gains", "drift-der", "distributions-der", "sweep-calibration-memory"} <= marked
+    assert not marked & {"cka", "crowding", "conformal"}
 
 
 def test_a_hundred_tasks_fit(study_of):

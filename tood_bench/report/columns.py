@@ -2,10 +2,11 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from tood_bench.calibrators.catalog import OWN_CALIBRATOR
 from tood_bench.report import names
 from tood_bench.report.pools import Pool, grouped
 from tood_bench.report.published import paper_settings
@@ -104,3 +105,8 @@ def held_settings(columns: Sequence[Column], keys: Sequence[str]) -> str:
             holders.setdefault(names.written({key: column.settings[key]}), []).append(column.title)
         parts += [each if len(holders) == 1 else f"{each} for {' and '.join(who)}" for each, who in holders.items()]
     return ", ".join(parts)
+
+
+def own_score_note(shown: Iterable[Column]) -> list[str]:
+    note = f"{names.CALIBRATORS[OWN_CALIBRATOR]} is tood-bench's own score, and not from the TOOD paper."
+    return [note] if any(column.calibrator == OWN_CALIBRATOR for column in shown) else []

@@ -1,6 +1,7 @@
 """Results that differ only in their seed, and the statistics over them."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -62,12 +63,17 @@ class Pool:
         return list(dict.fromkeys(caveat for result in self.results for caveat in result.caveats))
 
     @property
+    def mixed_precisions(self) -> list[str]:
+        """`auto` is one setting, but what it becomes depends on the machine."""
+        precisions = sorted({result.progress.precision for result in self.results if result.progress})
+        return [" and ".join(precisions)] if len(precisions) > 1 else []
+
+    @property
     def notes(self) -> tuple[str, ...]:
-        notes = [f"{NOT_COMPARABLE}: {caveat}." for caveat in self.caveats]
-        # `auto` is one setting, but what it becomes depends on the machine.
-        if len(precisions := sorted({result.progress.precision for result in self.results if result.progress})) > 1:
-            notes.append(f"Its seeds were trained in different precisions: {' and '.join(precisions)}.")
-        return tuple(notes)
+        return (
+            *(f"{NOT_COMPARABLE}: {caveat}." for caveat in self.caveats),
+            *(f"Its seeds were trained in different precisions: {mix}." for mix in self.mixed_precisions),
+        )
 
     @property
     def memory_images(self) -> int:
@@ -109,16 +115,22 @@ def figure_notes(shown: Iterable[tuple[str, str, Pool]]) -> list[str]:
 
     def attributed(facts_of: Callable[[Pool], Sequence[str]]) -> list[str]:
         facts = [(learner, calibrator, facts_of(pool)) for learner, calibrator, pool in shown]
-        return [
-            fact + _holders([(learner, calibrator, fact in own) for learner, calibrator, own in facts])
+        holders = {
+            fact: _holders([(learner, calibrator, fact in own) for learner, calibrator, own in facts])
             for fact in dict.fromkeys(fact for *_, own in facts for fact in own)
-        ]
+        }
+        # What holds for all comes first. Then facts that differ only in their numbers, such as epochs, stand together.
+        order = sorted(holders, key=lambda fact: re.sub(r"\d+", "0", fact) if holders[fact] else "")
+        return [fact + holders[fact] for fact in order]
 
     usual = usual_seeds(pool.seeds for *_, pool in shown)
     unusual = attributed(lambda pool: [] if pool.seeds == usual else [seeds_phrase(pool.seeds)])
     seeds = f"From {seeds_phrase(usual)}{', but ' if unusual else ''}{'; '.join(unusual)}."
-    caveats = attributed(lambda pool: pool.caveats)
-    return [seeds, f"{NOT_COMPARABLE}: {'; '.join(caveats)}."] if caveats else [seeds]
+    further = {
+        "Seeds were trained in different precisions": attributed(lambda pool: pool.mixed_precisions),
+        NOT_COMPARABLE: attributed(lambda pool: pool.caveats),
+    }
+    return [seeds, *(f"{opening}: {'; '.join(facts)}." for opening, facts in further.items() if facts)]
 
 
 def _holders(cells: Sequence[tuple[str, str, bool]]) -> str:

@@ -3,15 +3,14 @@
 Every setting of a result belongs to its study, its row or its column, so a cell's results differ only in their seed.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tood_bench.calibrators.catalog import OWN_CALIBRATOR
 from tood_bench.report import names
 from tood_bench.report.blocks import Number
-from tood_bench.report.columns import Column, base_columns, column_labels, held_settings, varied_keys
+from tood_bench.report.columns import Column, base_columns, column_labels, held_settings, own_score_note, varied_keys
 from tood_bench.report.pools import Pool, grouped
 from tood_bench.settings import digest
 from tood_bench.store import Result, distinguish
@@ -102,12 +101,9 @@ class Study:
         held = held_settings(list(self.columns), varied_keys(self.every_column))
         return [f"Base calibration: {held}."] if self.is_ablation else []
 
-    @property
-    def column_notes(self) -> list[str]:
-        """For whatever sets the calibrators side by side."""
-        has_own = any(column.calibrator == OWN_CALIBRATOR for column in self.columns)
-        own = f"{names.CALIBRATORS[OWN_CALIBRATOR]} is tood-bench's own score, and not from the TOOD paper."
-        return [own, *self.base_note] if has_own else self.base_note
+    def column_notes(self, shown: Iterable[Column]) -> list[str]:
+        """For whatever sets calibrators side by side."""
+        return [*own_score_note(shown), *self.base_note]
 
     @property
     def base_memory(self) -> dict[str, Any]:

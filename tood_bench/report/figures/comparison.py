@@ -9,7 +9,7 @@ import numpy as np
 
 from tood_bench.report import names
 from tood_bench.report.blocks import Figure, Panel
-from tood_bench.report.columns import Column, held_settings, sweep, varied_keys
+from tood_bench.report.columns import Column, held_settings, own_score_note, sweep, varied_keys
 from tood_bench.report.figures.layouts import MOST_LINES
 from tood_bench.report.figures.marks import GREY, learner_look, look, reference_line
 from tood_bench.report.pools import HEADLINE, figure_notes
@@ -75,7 +75,7 @@ def _gains(study: Study, name: str, title: str, labels: Mapping[Column, str]) ->
         panels=[Panel("", draw)] if columns else [],
         x="Gain in AUROC (points)",
         y="",
-        notes=[*figure_notes(pools), *study.base_note],
+        notes=[*figure_notes(pools), *study.column_notes(columns)],
         panel_height=max(height, 1.0),
         left_margin=0.2 + 0.052 * max(len(line) for tick in lines for line in tick),
     )
@@ -127,7 +127,7 @@ def _sweep(study: Study, key: str, lines: Mapping[Column, list[Column]]) -> Figu
         panels=[Panel(row.label, partial(draw, row)) for row in study.rows if row.pools.keys() & columns],
         x=key,
         y="AUROC (%)",
-        notes=[*([f"Held at {held}."] if held else []), *short, *figure_notes(pools)],
+        notes=[*([f"Held at {held}."] if held else []), *short, *figure_notes(pools), *own_score_note(columns)],
         same_y=False,
     )
 

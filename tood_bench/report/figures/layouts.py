@@ -47,7 +47,7 @@ def notes_on(study: Study, shown: Mapping[Row, Sequence[Column]]) -> list[str]:
         for column in columns
         if column in row.pools
     ]
-    count = len({column for columns in shown.values() for column in columns})
+    drawn = {column for columns in shown.values() for column in columns}
     everything = len({column for row in shown for column, _ in study.cells(row)})
-    choice = [f"Shows {count} of {everything} calibrators."] if count < everything else []
-    return [*figure_notes(pools), *choice, *study.column_notes]
+    choice = [f"Shows {len(drawn)} of {everything} calibrators."] if len(drawn) < everything else []
+    return [*figure_notes(pools), *choice, *study.column_notes(drawn)]

@@ -66,6 +66,7 @@ def distributions(study: Study, row: Row) -> Figure:
     scores = _scores(study, row)
     seed = min(set.intersection(*(set(score.pool.seeds) for score in scores)) or scores[0].pool.seeds)
     shown = [(score, result) for score in scores for result in score.pool.results if result.run.seed == seed]
+    pools = [(row.label, score.title, Pool([result])) for score, result in shown]
     return Figure(
         name=f"distributions-{row.slug}",
         title=f"{row.label} on {study.title}: final scores",
@@ -74,7 +75,7 @@ def distributions(study: Study, row: Row) -> Figure:
         panels=[Panel(score.title, partial(_draw_violins, score, result.measurements)) for score, result in shown],
         x="Task",
         y="Score",
-        notes=[*figure_notes((row.label, score.title, Pool([result])) for score, result in shown), *study.base_note],
+        notes=[*figure_notes(pools), *study.column_notes(panel_columns(study, row))],
         panel_height=PANEL_HEIGHT,
         same_y=False,
     )

@@ -67,4 +67,5 @@ def _variants(study: Study, columns: Sequence[Column], further: Sequence[Measure
             rows.append([row.label, column.title, change, number, row.gain(column), *rest])
     title = f"{study.full_title}: every variant's average incremental AUROC (%)"
     header = ["Learner", "Calibrator", "Change", "AUROC", "Gain over Energy", *(measure.title for measure in further)]
-    return Table("ablations", title, header, rows, [*study.base_note, "Each learner's best AUROC is in bold.", PAIRED])
+    notes = [*study.column_notes(columns), "Each learner's best AUROC is in bold.", PAIRED]
+    return Table("ablations", title, header, rows, notes)

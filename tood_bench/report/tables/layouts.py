@@ -37,7 +37,8 @@ def across(
         header = ["Learner", *(study.columns[column] for column in columns)]
         rows = [[row.label, *map(each.get, columns)] for row, each in numbers.items() if any(each.values())]
     gaps = ["A dash stands where there is no finished result."] if any(None in row for row in rows) else []
-    return Table(name, f"{study.full_title}: {title}", header, rows, [*notes, *gaps, *study.column_notes])
+    notes = [*notes, *gaps, *study.column_notes(study.columns)]
+    return Table(name, f"{study.full_title}: {title}", header, rows, notes)
 
 
 def down(study: Study, name: str, title: str, measures: Sequence[Measure], notes: Sequence[str]) -> Table:
@@ -49,4 +50,4 @@ def down(study: Study, name: str, title: str, measures: Sequence[Measure], notes
         numbers = [best_in_bold([each.of(pool) for pool in cells.values()], each.better) for each in measures]
         rows += [[row.label, study.columns[column], *rest] for column, *rest in zip(cells, *numbers, strict=True)]
     header = ["Learner", "Calibrator", *(each.title for each in measures)]
-    return Table(name, f"{study.full_title}: {title}", header, rows, [*notes, *study.column_notes])
+    return Table(name, f"{study.full_title}: {title}", header, rows, [*notes, *study.column_notes(study.columns)])

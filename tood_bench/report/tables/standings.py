@@ -53,7 +53,7 @@ def ranking(study: Study) -> Table:
         "Near, Far and FPR@95 (OOD positive) are average incremental too. The best AUROC and FPR are in bold.",
         *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
-        *study.column_notes,
+        *study.column_notes(study.columns),
     ]
     return Table("ranking", f"{study.full_title}: the calibrators, ranked", ["Calibrator", *cells], rows, notes)
 
