@@ -12,6 +12,7 @@ from tood_bench.report.blocks import Number, best_in_bold
 from tood_bench.report.formats.markdown import as_markdown
 from tood_bench.report.published import published
 from tood_bench.report.study import studies
+from tood_bench.store import variants
 
 
 def by_header(table):
@@ -104,6 +105,32 @@ def test_an_unfinished_run_is_in_no_average(study_of):
     study = study_of(level(Made(seed=1), energy=60), Made(seed=2).records(["energy"], checkpoints=2))
     number = tables.headline(study).rows[0][1]
     assert (number.value, number.seeds) == (60, (1,))
+
+
+def trained_in(precision, *, asked, seed):
+    made = Made(seed=seed, training={"precision": asked}).records(["energy"])
+    return [replace(r, precision=precision) if isinstance(r, records.Progress) else r for r in made]
+
+
+@pytest.mark.parametrize(
+    ("auto", "named", "rows"),
+    [
+        ({1: "float32"}, [(2, "float32")], {"": (1, 2)}),
+        ({1: "bfloat16"}, [(2, "float32")], {"precision=auto": (1,), "precision=float32": (2,)}),
+        ({1: "float32"}, [(1, "float32")], {"precision=auto": (1,), "precision=float32": (1,)}),
+        ({1: "float32", 2: "bfloat16"}, [(3, "float32")], {"precision=auto": (1, 2), "precision=float32": (3,)}),
+        ({1: "float32"}, [(2, "float32"), (1, "bfloat16")], {"precision=bfloat16": (1,), "precision=float32": (1, 2)}),
+    ],
+)
+def test_auto_joins_other_seeds_that_named_the_precision_it_became(store_of, auto, named, rows):
+    results = store_of(
+        *(trained_in(precision, asked="auto", seed=seed) for seed, precision in auto.items()),
+        *(trained_in(precision, asked=precision, seed=seed) for seed, precision in named),
+    ).results()
+    (study,) = studies(results)
+    assert {row.variant: row.baseline().seeds for row in study.rows} == rows
+    exported = variants(results)
+    assert all(exported[each.score.id] == row.variant for row in study.rows for each in row.baseline().results)
 
 
 def test_seeds_of_different_precisions_say_so(study_of):

@@ -13,7 +13,7 @@ from tood_bench.report.blocks import Number
 from tood_bench.report.columns import Column, base_columns, column_labels, held_settings, own_score_note, varied_keys
 from tood_bench.report.pools import Pool, grouped
 from tood_bench.settings import digest
-from tood_bench.store import Result, distinguish
+from tood_bench.store import Result, distinguish, with_auto_settled
 
 BASELINE = "energy"
 DATA_KEYS = ("dataset.", "fingerprint.")
@@ -163,7 +163,7 @@ def _column(result: Result) -> Column:
 def _study(suite: str, dataset: str, variant: str, results: Sequence[Result]) -> Study:
     backbones = {result.settings.get("backbone.name") for result in results}
     rows = []
-    for learner in grouped(results, lambda result: result.run.learner):
+    for learner in grouped(with_auto_settled(results), lambda result: result.run.learner):
         trainings = [each for group in grouped(learner, training_settings) for each in _one_for_each_seed(group)]
         for (settings, members), label in zip(trainings, distinguish([each for each, _ in trainings]), strict=True):
             if len(backbones) > 1 and "backbone.name" in settings and "backbone.name=" not in label:

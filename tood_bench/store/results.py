@@ -3,14 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from tood_bench.errors import UserError, suggestion
 from tood_bench.records import Evaluation, Progress, Run, Score
 from tood_bench.scoring.summary import Measurements
-from tood_bench.settings import plain
+from tood_bench.settings import digest, plain
 
 State = Literal["finished", "unfinished", "failed", "outdated"]
 
@@ -56,6 +56,9 @@ class Result(Entry):
         if self.run.kind == "regression":
             return dict(self.measurements.score_facts[0]["metrics"])
         return self.measurements.summary()
+
+
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 
 @dataclass(frozen=True)
@@ -106,10 +109,28 @@ def distinguish(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [", ".join(f"{_short(key)}={each[key]}" for key in chosen if key in each) for each in shown]
 
 
+def with_auto_settled(entries: Sequence[AnyEntry]) -> list[AnyEntry]:
+    """Gives `precision: auto` the name of what it became, where other seeds of the same training asked for that."""
+    trainings = defaultdict(list)
+    for entry in entries:
+        run = entry.run
+        trainings[run.dataset, run.learner, digest({**run.settings, "precision": None})].append(entry)
+    settled = {}
+    for group in trainings.values():
+        auto = [each for each in group if each.run.settings.get("precision") == "auto"]
+        became = {each.progress.precision for each in auto if each.progress}
+        named_seeds = {each.run.seed for each in group if each.run.settings.get("precision") in became}
+        if len(became) == 1 and named_seeds and named_seeds.isdisjoint(each.run.seed for each in auto):
+            (precision,) = became
+            for run in (each.run for each in auto):
+                settled[run.id] = replace(run, settings={**run.settings, "precision": precision})
+    return [replace(entry, run=settled[entry.run.id]) if entry.run.id in settled else entry for entry in entries]
+
+
 def variants(entries: Sequence[Entry]) -> dict[str, str]:
     """By score id, what tells an entry from the others of its dataset, learner and calibrator."""
     groups = defaultdict(list)
-    for entry in entries:
+    for entry in with_auto_settled(entries):
         groups[entry.run.dataset, entry.run.learner, entry.score.calibrator].append(entry)
     return {
         entry.score.id: label
