@@ -1,10 +1,13 @@
 """A run that is stopped at any moment, and started again, ends bit for bit as an unbroken one."""
 
+import itertools
 import random
 import signal
 
 import pytest
 from interruptions import start, status_of
+
+from tood_bench.cli.progress import RunDisplay
 
 RUN = ["run", "suite.yaml", "--device", "cpu", "--save-every", "0"]
 LEARNERS = {
@@ -44,6 +47,25 @@ def test_a_signal_stops_at_once_and_says_how_to_go_on(lab, number):
     lab.run()
     lab.run("--results", "unbroken")
     assert lab.rows() == lab.rows("unbroken")
+
+
+def test_epochs_kept_from_before_are_neither_work_left_nor_work_done(lab, monkeypatch):
+    lab.suite(learners=[LEARNERS["finetune"]], training={"epochs": 6, "batch_size": 24, "lr": 0.05})
+    moments = itertools.count(20, 5)
+    while not any(lab.results.glob("runs/*/unfinished-task.safetensors")):
+        assert status_of(start(lab.folder, RUN, next(moments), signal.SIGKILL)) == -signal.SIGKILL
+    ends, end = [], RunDisplay.end
+
+    def noting_end(display, assignment):
+        ends.append((display.left[assignment.token], display.work_done))
+        end(display, assignment)
+
+    monkeypatch.setattr(RunDisplay, "end", noting_end)
+    lab.run()
+    lab.run("--results", "unbroken")
+    (resumed_left, resumed_done), (unbroken_left, unbroken_done) = ends
+    assert resumed_left == pytest.approx(unbroken_left, abs=1e-6)
+    assert resumed_done < unbroken_done
 
 
 def test_two_commands_on_one_folder_and_reports_beside_them(lab):

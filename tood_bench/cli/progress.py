@@ -54,9 +54,9 @@ class RunDisplay:
 
     def update(self, assignment: Assignment, event: Event) -> None:
         token, label = assignment.token, self.labels[assignment.token]
-        work = min(event.work, self.left[token])
+        work = min(event.work + event.kept_work, self.left[token])
         self.left[token] -= work
-        self.work_done += work
+        self.work_done += min(event.work, work)
         self.stages[token] = event.stage or self.stages.get(token, "")
         self.progress.update(self.tasks[token], advance=work, stage=self.stages[token])
         self.progress.update(self.overall, advance=work, stage=self._estimate())

@@ -19,6 +19,8 @@ class Event:
     """What a worker tells the display."""
 
     work: float = 0.0
+    kept_work: float = 0.0
+    """Done before a restart, so it says nothing about the present speed."""
     stage: str | None = None
     note: str | None = None
     has_posted: bool = False

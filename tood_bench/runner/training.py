@@ -113,6 +113,8 @@ class Trainer:
             _load(learner, unfinished)
             _load_optimizer(training.optimizer, unfinished["optimizer"])
         first_epoch, images = unfinished["epochs"] if unfinished else 0, progress.train_images
+        if first_epoch:
+            self.listen(Event(kept_work=self.assignment.job.task_images[task] * first_epoch / epochs))
 
         def so_far() -> Progress:
             return replace(
