@@ -2,13 +2,14 @@
 name: cifar100
 datasets:
   - {name: cifar100, tasks: 10}
-backbone: {name: resnet32, final_relu: false}
+backbone: {name: resnet32, final_relu: false, avalanche_init: true}
 training: {momentum: 0.9, clip_norm: 1.0}
 learners:
   - name: icarl
     memory: 2000
     memory_per_class: true
     herding_steps: 1000
+    grey_border: true
     training: {epochs: 70, batch_size: 64, lr: 0.1, drops: [49, 63], drop_factor: 0.2, weight_decay: 2e-4}
   - name: bic
     memory: 2000
@@ -18,6 +19,7 @@ learners:
     softmax_over_batch: true
     correction_by_sgd: true
     newest_correction_only: true
+    validation_apart: true
     training: {epochs: 170, batch_size: 128, lr: 0.1, drops: [60, 100, 140], drop_factor: 0.1, weight_decay: 2e-4}
   - name: der
     memory: 2000
@@ -26,6 +28,8 @@ learners:
     selection: random
     joint_forward: true
     augment_twice: true
+    grey_border: true
+    shared_crop: true
     pad_logits: true
     training: {epochs: 170, batch_size: 128, lr: 0.1, drops: [80, 120], drop_factor: 0.2, weight_decay: 3e-4}
   - name: wa
@@ -38,5 +42,5 @@ learners:
     teacher_in_train_mode: true
     training: {epochs: 50, batch_size: 64, lr: 0.03, drops: [22, 35, 45], drop_factor: 0.1, weight_decay: 5e-4}
 calibration: {memory: 700, source: train}
-calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
+calibrators: [energy, mean_shift, robust_anchor]
 seeds: [1, 2, 3]

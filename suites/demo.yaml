@@ -12,5 +12,5 @@ learners:
   - {name: wa, memory: 80}
   - lwf
 calibration: {memory: 200}
-calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
+calibrators: [energy, mean_shift, robust_anchor]
 seeds: [1]

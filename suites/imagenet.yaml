@@ -14,6 +14,7 @@ learners:
     softmax_over_batch: true
     correction_by_sgd: true
     newest_correction_only: true
+    validation_apart: true
   - name: wa
     memory: 20000
     selection: random
@@ -24,8 +25,10 @@ learners:
     selection: random
     joint_forward: true
     augment_twice: true
+    grey_border: true
+    shared_crop: true
     pad_logits: true
     training: {lr: 0.03}
 calibration: {memory: 7000, source: train}
-calibrators: [energy, mean_shift, robust_anchor, neighbour_anchor]  # The last is not from the paper.
+calibrators: [energy, mean_shift, robust_anchor]
 seeds: [1]

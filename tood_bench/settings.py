@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from tood_bench.errors import UserError, suggestion
 
@@ -24,6 +24,11 @@ def spelled(name: str, choices: Any) -> str:
 def digest(value: object) -> str:
     """A short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def added(default: Any, **limits: Any) -> Any:
+    """A setting that released runs lack. At its default it goes unrecorded, so that new seeds pool with theirs."""
+    return Field(default, json_schema_extra={"added": True}, **limits)
 
 
 class Settings(BaseModel):
@@ -82,7 +87,9 @@ class Settings(BaseModel):
 
     def flat(self, prefix: str) -> dict[str, Any]:
         """Every setting under a dotted key, as results record them."""
-        return {f"{prefix}.{key}": value for key, value in self.model_dump(mode="json").items()}
+        fields, changed = type(self).model_fields, self.changed()
+        unrecorded = {key for key in fields if fields[key].json_schema_extra == {"added": True} and key not in changed}
+        return {f"{prefix}.{key}": value for key, value in self.model_dump(mode="json", exclude=unrecorded).items()}
 
 
 def _leaves(annotation: Any) -> Iterator[Any]:

@@ -1,5 +1,7 @@
 """What each learner does between its steps."""
 
+from itertools import repeat
+
 import numpy as np
 import pytest
 import torch
@@ -15,11 +17,12 @@ from tood_bench.networks.resnet32 import ResNet32
 
 MEMORY = {"memory": 60}
 RELEASED = {
-    "icarl": {"memory": 10, "memory_per_class": True, "herding_steps": 1000},
+    "icarl": {"memory": 10, "memory_per_class": True, "herding_steps": 1000, "grey_border": True},
     "bic": {"selection": "random_by_task", **MEMORY}
     | dict.fromkeys(["score_uncorrected", "replay_batches", "softmax_over_batch"], True)
-    | dict.fromkeys(["correction_by_sgd", "newest_correction_only"], True),
-    "der": {"selection": "random", "joint_forward": True, "augment_twice": True, "pad_logits": True, **MEMORY},
+    | dict.fromkeys(["correction_by_sgd", "newest_correction_only", "validation_apart"], True),
+    "der": {"selection": "random", **MEMORY}
+    | dict.fromkeys(["joint_forward", "augment_twice", "grey_border", "shared_crop", "pad_logits"], True),
     "lwf": {"divide_by_tasks": True, "teacher_in_train_mode": True},
 }
 EVERY = [(name, MEMORY if "memory" in LEARNERS.find(name).settings.model_fields else {}) for name in LEARNERS.builtins]
@@ -117,7 +120,7 @@ def test_bic_scores_the_corrected_logits_unless_told_otherwise(make_learner):
 
 
 @pytest.mark.parametrize("spread", [0.1, 3, 300])
-@pytest.mark.parametrize("fit", [best_correction, lambda *withheld: correction_by_sgd(*withheld, 16)])
+@pytest.mark.parametrize("fit", [best_correction, lambda logits, *rest: correction_by_sgd(repeat(logits), *rest, 16)])
 def test_bics_correction_is_positive_and_no_worse(fit, spread):
     torch.manual_seed(0)
     labels = torch.arange(40) % 4

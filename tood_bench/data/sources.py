@@ -38,11 +38,12 @@ class ImageSource(ABC):
         draws = [(each, int(random.integers(2**63)) if random and is_augmented else None) for each in rows]
         return map(self.normalise, self.pixels(draws))
 
-    def crop_again(self, images: Tensor, lines: Tensor) -> Tensor:
-        """Apply `draw_crops` to a batch that is already normalised."""
+    def crop_again(self, images: Tensor, lines: Tensor, is_grey: Tensor | bool = False) -> Tensor:
+        """Apply `draw_crops` to a normalised batch. All images, or each, can be padded with 0, which is grey."""
         if self.format.augmentation == "none":
             return images
-        return crop(images.permute(0, 2, 3, 1), lines, self.normalise.black).permute(0, 3, 1, 2)
+        is_black = ~is_grey[:, None, None, None] if isinstance(is_grey, Tensor) else not is_grey
+        return crop(images.permute(0, 2, 3, 1), lines, self.normalise.black * is_black).permute(0, 3, 1, 2)
 
     def close(self) -> None:  # noqa: B027
         """Stop any worker processes."""

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tood_bench.data.augment import upload
-from tood_bench.data.sources import ImageRows, ImageSource
+from tood_bench.data.sources import ImageSource
 from tood_bench.learners.settings import LearnerSettings, TrainingSettings
 from tood_bench.networks.network import Network
 from tood_bench.outputs import Integers
@@ -33,6 +33,8 @@ class Step(NamedTuple):
 
     images: Integers
     notes: Mapping[str, np.ndarray] = {}
+    is_augmented: bool = True
+    """False where the loss augments the images itself."""
 
 
 @dataclass(frozen=True)
@@ -106,10 +108,11 @@ class Learner:
         return F.linear(features, *self.scored_head())
 
     @torch.no_grad()
-    def features_of(self, images: Integers, *, mirrored: bool = False) -> Tensor:
-        """The features of training images, without augmentation and in eval mode."""
+    def features_of(self, images: Integers, *, mirrored: bool = False, augmented: bool = False) -> Tensor:
+        """The features of training images, in eval mode."""
         network, source = self.network.frozen(), self.data.source
-        batches = ImageRows(source, images).batches(source.forward_batch)
+        parts = np.split(images, range(source.forward_batch, len(images), source.forward_batch))
+        batches = source.batches(parts, self.random if augmented else None)
         return torch.cat([network.features(batch.flip(3) if mirrored else batch) for batch in batches])
 
     def labels_of(self, images: Integers) -> Tensor:

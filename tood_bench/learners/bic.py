@@ -1,3 +1,6 @@
+from collections.abc import Iterator
+from itertools import repeat
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -23,6 +26,8 @@ class BiasCorrection(Learner):
         self.offset = torch.zeros_like(self.scale)
 
     def begin_task(self) -> Integers:
+        if self.settings.validation_apart:
+            return self._withhold_for_good()
         if not self.task.old:
             return self.task.images
         images = self.random.permutation(np.concatenate([self.task.images, self.exemplars]))
@@ -55,17 +60,16 @@ class BiasCorrection(Learner):
 
     def end_task(self) -> None:
         if self.task.old:
-            with torch.no_grad():
-                logits = self._student(F.linear(self.features_of(self.validation), *self.network.seen_head()))
-            withheld = logits.cpu().double(), self.labels_of(self.validation).cpu(), self.task.old
+            epochs, labels = self._validation_logits(), self.labels_of(self.validation).cpu()
             if self.settings.correction_by_sgd:
-                scale, offset = correction_by_sgd(*withheld, self.training.batch_size)
+                scale, offset = correction_by_sgd(epochs, labels, self.task.old, self.training.batch_size)
             else:
-                scale, offset = best_correction(*withheld)
+                scale, offset = best_correction(next(epochs), labels, self.task.old)
             if self.settings.newest_correction_only:
                 self.setup()
             self.scale[self.task.old : self.task.seen], self.offset[self.task.old : self.task.seen] = scale, offset
-        self.exemplars = renewed_exemplars(self, self.settings.selection)
+        among = np.setdiff1d(self.task.images, self.validation) if self.settings.validation_apart else None
+        self.exemplars = renewed_exemplars(self, self.settings.selection, among=among)
 
     def scored_head(self) -> tuple[Tensor, Tensor]:
         weight, bias = self.network.seen_head()
@@ -75,6 +79,26 @@ class BiasCorrection(Learner):
 
     def class_scores(self, features: Tensor) -> Tensor:
         return self._corrected(F.linear(features, *self.network.seen_head()))
+
+    def _withhold_for_good(self) -> Integers:
+        """Each new class gives its first images, and the old classes' shares shrink to make room."""
+        task, labels = self.task, self.data.labels
+        size = int(self.settings.memory * self.settings.validation)
+        shares = size // task.seen + (np.arange(task.seen) < size % task.seen)
+        is_withheld = rank_within_class(labels[task.images]) < shares[labels[task.images]]
+        withheld = np.concatenate([self.validation, task.images[is_withheld]]) if task.old else task.images[is_withheld]
+        withheld = self.random.permutation(withheld)
+        self.validation = withheld[rank_within_class(labels[withheld]) < shares[labels[withheld]]]
+        self.replayed, new = self.exemplars, task.images[~is_withheld]
+        return new if self.settings.replay_batches else np.concatenate([new, self.exemplars])
+
+    @torch.no_grad()
+    def _validation_logits(self) -> Iterator[Tensor]:
+        """For one epoch after another. They differ only where the images are augmented."""
+        while True:
+            features = self.features_of(self.validation, augmented=self.settings.validation_apart)
+            logits = self._student(F.linear(features, *self.network.seen_head())).cpu().double()
+            yield from [logits] if self.settings.validation_apart else repeat(logits)
 
     def _corrected(self, logits: Tensor) -> Tensor:
         return logits * self.scale[: logits.shape[-1]] + self.offset[: logits.shape[-1]]

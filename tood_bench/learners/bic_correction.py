@@ -1,5 +1,8 @@
 """BiC's second stage: a scale and an offset for the newest task's logits, fitted on withheld images."""
 
+from collections.abc import Iterable
+from itertools import islice
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -23,12 +26,14 @@ def best_correction(logits: Tensor, labels: Tensor, old: int) -> tuple[float, fl
     return float(scale), float(offset)
 
 
-def correction_by_sgd(logits: Tensor, labels: Tensor, old: int, batch_size: int) -> tuple[float, float]:
+def correction_by_sgd(epochs: Iterable[Tensor], labels: Tensor, old: int, batch_size: int) -> tuple[float, float]:
     """The released fit. Its steps can overshoot, so the last pair that is sound is the one kept."""
-    pair = torch.tensor([1.0, 0.0], dtype=logits.dtype, requires_grad=True)
+    identity = torch.tensor([1.0, 0.0], dtype=torch.float64)
+    pair = identity.clone().requires_grad_()
     optimizer = torch.optim.SGD([pair], lr=0.1, momentum=0.9)
-    sound, uncorrected = (1.0, 0.0), corrected_loss(pair.detach(), logits, labels, old)
-    for _ in range(20):
+    sound = (1.0, 0.0)
+    for logits in islice(epochs, 20):
+        uncorrected = corrected_loss(identity, logits, labels, old)
         for rows in torch.randperm(len(labels)).split(batch_size):
             optimizer.zero_grad()
             (corrected_loss(pair, logits[rows], labels[rows], old) + 0.05 * pair[1] ** 2).backward()

@@ -25,7 +25,8 @@ class DarkExperienceReplay(Learner):
         step = np.concatenate([images, self.exemplars[first], self.exemplars[second]])
         notes = {"second": second}
         if self.settings.augment_twice:
-            notes["crops"] = draw_crops(len(second), self.data.source.format.size, self.random)
+            crops = draw_crops(len(second), self.data.source.format.size, self.random)
+            notes["crops"] = crops[:1].repeat(len(second), axis=0) if self.settings.shared_crop else crops
         if self.settings.selection == "reservoir":
             admitted = offer_to_reservoir(self.exemplars, images, self.offered, self.settings.memory, self.random)
             self.exemplars, self.offered = admitted.exemplars, self.offered + len(images)
@@ -65,7 +66,7 @@ class DarkExperienceReplay(Learner):
     def _forward(self, batch: Batch, sizes: list[int]) -> tuple[Tensor, ...]:
         parts = list(batch.images.split(sizes))
         if self.settings.augment_twice:
-            parts[2] = self.data.source.crop_again(parts[2], batch.notes["crops"])
+            parts[2] = self.data.source.crop_again(parts[2], batch.notes["crops"], self.settings.grey_border)
         if self.settings.joint_forward:
             return self.network(torch.cat(parts)).split(sizes)
         return tuple(map(self.network, parts))

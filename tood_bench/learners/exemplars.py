@@ -10,15 +10,18 @@ from tood_bench.learners.base import Learner
 from tood_bench.outputs import Floats, Integers
 
 
-def renewed_exemplars(learner: Learner, selection: str, herding_steps: int | None = None) -> Integers:
-    """The old exemplars and the task's images, cut to each class's quota. A class's best come first."""
+def renewed_exemplars(
+    learner: Learner, selection: str, herding_steps: int | None = None, *, among: Integers | None = None
+) -> Integers:
+    """The old exemplars and the task's images, or some of them, cut to each class's quota. The best come first."""
     task, labels = learner.task, learner.data.labels
+    images = task.images if among is None else among
     quota = learner.settings.exemplars_of_class(task.seen)
     if selection == "herding":
-        features = F.normalize(learner.features_of(task.images)).cpu().numpy()
-        new = task.images[herd_classes(features, labels[task.images], quota, herding_steps)]
+        features = F.normalize(learner.features_of(images)).cpu().numpy()
+        new = images[herd_classes(features, labels[images], quota, herding_steps)]
     else:
-        new = learner.random.permutation(task.images)
+        new = learner.random.permutation(images)
     candidates = np.concatenate([learner.exemplars, new])
     if selection == "random_by_task":
         tasks = learner.data.task_of_class[labels[candidates]]

@@ -3,10 +3,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tood_bench.learners.base import Batch
+from tood_bench.data.augment import draw_crops
+from tood_bench.learners.base import Batch, Step
 from tood_bench.learners.bounds import Replay
 from tood_bench.learners.exemplars import renewed_exemplars
 from tood_bench.learners.settings import IcarlSettings
+from tood_bench.outputs import Integers
 
 
 class ICaRL(Replay):
@@ -15,11 +17,20 @@ class ICaRL(Replay):
     Settings = IcarlSettings  # type: ignore[assignment]
     distils = True
 
+    def plan(self, images: Integers) -> Step:
+        format = self.data.source.format
+        if self.settings.grey_border and format.augmentation == "crop_flip":
+            return Step(images, {"crops": draw_crops(len(images), format.size, self.random)}, is_augmented=False)
+        return Step(images)
+
     def loss(self, batch: Batch) -> Tensor:
-        logits = self.network(batch.images)
+        images = batch.images
+        if "crops" in batch.notes:
+            images = self.data.source.crop_again(images, batch.notes["crops"], is_grey=batch.labels < self.task.old)
+        logits = self.network(images)
         targets = torch.zeros_like(logits).scatter_(1, batch.labels[:, None], 1.0)
         if self.teacher is not None:
-            targets[:, : self.task.old] = self.teacher(batch.images).sigmoid()
+            targets[:, : self.task.old] = self.teacher(images).sigmoid()
         return F.binary_cross_entropy_with_logits(logits, targets)
 
     def end_task(self) -> None:

@@ -47,7 +47,8 @@ class TaskTraining:
         # A last image on its own joins the batch before it, since batch norm needs two.
         parts = np.split(learner.random.permutation(self.images), range(size, len(self.images) - 1, size))
         steps = [learner.plan(part) for part in parts]
-        loaded = learner.data.source.batches([step.images for step in steps], learner.random)
+        random = learner.random if all(step.is_augmented for step in steps) else None
+        loaded = learner.data.source.batches([step.images for step in steps], random)
         for number, (part, step, images) in enumerate(zip(parts, steps, loaded, strict=True)):
             notes = {name: upload(note, learner.device) for name, note in step.notes.items()}
             rate = learning_rate(self.settings, epoch * len(steps) + number, self.settings.epochs * len(steps))

@@ -4,12 +4,12 @@ A learner's defaults are the method as its own paper gives it. A setting marked 
 in the TOOD authors' code.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from tood_bench.errors import UserError
-from tood_bench.settings import Settings
+from tood_bench.settings import Settings, added
 
 
 class TrainingSettings(Settings):
@@ -92,6 +92,8 @@ class IcarlSettings(MemorySettings):
     """Released: `memory` counts for each class, and never shrinks."""
     herding_steps: PositiveInt | None = None
     """Released: herding stops after 1000 steps and skips its repeats, so it can fall short of the quota."""
+    grey_border: bool = added(False)
+    """Released: exemplars are cropped after normalising, so their border is grey where new images' is black."""
 
     def exemplars_of_class(self, classes: int) -> int:
         return self.memory if self.memory_per_class else self.memory // classes
@@ -113,16 +115,18 @@ class BicSettings(MemorySettings):
     """Released: 20 epochs of SGD with a penalty on the offset, where the default finds the optimum."""
     newest_correction_only: bool = False
     """Released: a task's correction is dropped when the next task's is fitted."""
+    validation_apart: bool = added(False)
+    """Released: every task withholds images, which are never trained on, add to the memory and are augmented."""
 
     def withheld_of_class(self, classes: int) -> int:
         return round(self.memory * self.validation) // classes
 
     def images_an_epoch(self, task: TaskSize) -> int:
-        withheld = self.withheld_of_class(task.seen) if task.old else 0
+        withheld = self.withheld_of_class(task.seen) if task.old or self.validation_apart else 0
         if self.replay_batches:
             task = task._replace(images=task.images - withheld * (task.seen - task.old))
             return task.images + self.replayed_an_epoch(task)
-        return super().images_an_epoch(task) - withheld * task.seen
+        return super().images_an_epoch(task) - withheld * (task.seen - task.old * self.validation_apart)
 
     def check(self, classes: int) -> None:
         super().check(classes)
@@ -144,8 +148,18 @@ class DerSettings(MemorySettings):
     """Released: one forward pass for all three batches, with the loss CE(new, R1) + alpha MSE(R2) + beta CE(R2)."""
     augment_twice: bool = False
     """Released: R2 is cropped and flipped a second time."""
+    grey_border: bool = added(False)
+    """Released: the second crop pads the normalised images with 0, so a grey border marks those that get the MSE."""
+    shared_crop: bool = added(False)
+    """Released: the second crop and flip are drawn once for the whole batch."""
     pad_logits: bool = False
     """Released: the MSE covers all old classes, and shorter stored logits are padded with 0."""
+
+    @model_validator(mode="after")
+    def _needs_second_crop(self) -> Self:
+        if (self.grey_border or self.shared_crop) and not self.augment_twice:
+            raise ValueError("grey_border and shared_crop change the second crop, so they need augment_twice")
+        return self
 
     def images_an_epoch(self, task: TaskSize) -> int:
         if self.selection == "reservoir":

@@ -1,12 +1,14 @@
 """The names and settings of the backbones."""
 
 from tood_bench.registry import Builtin, Registry
-from tood_bench.settings import Settings
+from tood_bench.settings import Settings, added
 
 
 class ResNet32Settings(Settings):
     final_relu: bool = True
     """The TOOD authors' code has no ReLU after the last block, so its features are signed."""
+    avalanche_init: bool = added(False)
+    """Released: Kaiming's fan-in, also for the first task's rows of the head, which start with no bias."""
 
 
 class PretrainedSettings(Settings):

@@ -30,6 +30,9 @@ class Backbone(nn.Module):
     def load_pretrained(self) -> None:
         """Called once, before the first task. Nothing initialises the backbone afterwards."""
 
+    def initialise_first_rows(self, rows: nn.Linear) -> None:
+        """Give the first task's rows of the head other values than torch's default."""
+
 
 class Network(nn.Module):
     def __init__(
@@ -64,6 +67,8 @@ class Network(nn.Module):
         fresh = nn.Linear(self.head.in_features, seen - self.seen)
         # Torch's own initialisation, as in Avalanche's growing head. Cross-entropy never trains what all rows have
         # in common, so a larger one stays in every energy as noise.
+        if not self.seen:
+            self.backbone.initialise_first_rows(fresh)
         self.head.weight[self.seen : seen], self.head.bias[self.seen : seen] = fresh.weight, fresh.bias
         self.seen = seen
 

@@ -24,6 +24,15 @@ class ResNet32(Backbone):
         widths = [16] * 5 + [32] * 5 + [64] * 5
         self.stem = nn.Sequential(_convolution(3, 16), nn.BatchNorm2d(16))
         self.blocks = nn.Sequential(*map(_Block, [16, *widths], widths))
+        if settings.avalanche_init:
+            for layer in self.modules():
+                if isinstance(layer, nn.Conv2d):
+                    nn.init.kaiming_normal_(layer.weight, mode="fan_in", nonlinearity="relu")
+
+    def initialise_first_rows(self, rows: nn.Linear) -> None:
+        if self.settings.avalanche_init:
+            nn.init.normal_(rows.weight, std=self.width**-0.5)
+            nn.init.zeros_(rows.bias)
 
     def forward(self, images: Tensor) -> Tensor:
         if fusion.serves(self.stem[0]):
