@@ -9,10 +9,11 @@ import on_avalanche
 from timing import ROUNDS, interleaved, rate, ratio, timed
 from workload import Workload, read_arguments
 
+from tood_bench.continual.evaluation import Evaluator
+from tood_bench.continual.features import Features
+from tood_bench.continual.training import Checkpoint, Trainer
 from tood_bench.records import EvaluationStep, ScoreStep
-from tood_bench.runner.evaluation import Evaluator
-from tood_bench.runner.features import Features
-from tood_bench.runner.training import Checkpoint, Trainer, first_progress
+from tood_bench.runs.progress import first_progress
 from tood_bench.scoring.diagnostics import describe_checkpoint
 from tood_bench.scoring.scores import score_checkpoint
 from tood_bench.store import Store
@@ -22,28 +23,28 @@ class Evaluation:
     """The weights are barely trained, which changes no cost."""
 
     def __init__(self, workload: Workload, precision: str) -> None:
-        recipe, assignment = workload.recipe, workload.assignment
+        config, pending = workload.config, workload.pending
         learner = workload.second_task(precision).learner
-        learner.task = learner.data.task(recipe.stream.tasks - 1)
+        learner.task = learner.data.task(config.stream.tasks - 1)
         learner.network.grow(learner.task.seen)
-        progress = first_progress(assignment, precision, workload.device)
-        self.checkpoint = Checkpoint(learner, replace(progress, trained_tasks=recipe.stream.tasks, weights=[""]))
-        self.evaluator = Evaluator(Trainer(assignment, workload.source, lambda _: None), workload.library)
-        self.recipe, self.store = recipe.evaluations[0], Store(assignment.folder.results)
-        self.store.write(assignment.job.records("benchmark"))
+        progress = first_progress(pending, precision, workload.device)
+        self.checkpoint = Checkpoint(learner, replace(progress, trained_tasks=config.stream.tasks, weights=[""]))
+        self.evaluator = Evaluator(Trainer(pending, workload.source, lambda _: None), workload.sources)
+        self.config, self.store = config.evaluations[0], Store(pending.folder.results)
+        self.store.write(pending.planned.records("benchmark"))
 
     def forward(self) -> None:
         features = Features(self.checkpoint, None, lambda _: None)
-        self.outputs = self.evaluator.outputs(features, self.recipe, with_model=False)
+        self.outputs = self.evaluator.outputs(features, self.config, with_model=False)
 
     def score_and_store(self) -> None:
         number = self.checkpoint.number
         steps = [
             ScoreStep(score, number, *score_checkpoint(choice.calibrator(), self.outputs, is_last=True))
-            for score, choice in self.recipe.calibrators.items()
+            for score, choice in self.config.calibrators.items()
         ]
         facts = describe_checkpoint(self.outputs, is_last=True)
-        self.store.inbox.post([EvaluationStep(self.recipe.id, number, facts), *steps])
+        self.store.inbox.post([EvaluationStep(self.config.id, number, facts), *steps])
         self.store.collect()
 
     def __call__(self) -> float:

@@ -69,19 +69,19 @@ class Training(SupervisedPlugin):
 
     def __init__(self, workload: Workload) -> None:
         super().__init__()
-        recipe, self.device = workload.recipe, workload.device
-        listing, format, training = recipe.dataset.train, recipe.dataset.format, recipe.training
+        config, self.device = workload.config, workload.device
+        listing, format, training = config.dataset.train, config.dataset.format, config.training
         pictures = Pictures(workload.pixels(listing, format), listing.labels)
         self.tasks = nc_benchmark(
             pictures,
             pictures,
-            recipe.stream.tasks,
+            config.stream.tasks,
             task_labels=False,
             shuffle=False,
             train_transform=preprocessing(format, is_augmented=True),
             eval_transform=preprocessing(format, is_augmented=False),
         ).train_stream
-        model, settings = resnet32(), recipe.learner.settings
+        model, settings = resnet32(), config.learner.settings
         common = {
             "model": model,
             "optimizer": torch.optim.SGD(model.parameters(), training.lr, 0.9, weight_decay=training.weight_decay),
@@ -91,7 +91,7 @@ class Training(SupervisedPlugin):
             "plugins": [self],
             "evaluator": None,
         }
-        if recipe.learner.method.name == "der":  # Its one replay batch stands for our two.
+        if config.learner.method.name == "der":  # Its one replay batch stands for our two.
             self.strategy = DER(mem_size=settings.memory, batch_size_mem=2 * training.batch_size, **common)
         else:
             self.strategy = LwF(alpha=settings.alpha, temperature=settings.temperature, **common)
@@ -118,7 +118,7 @@ class Passes:
     """One pass over the test and OOD images for each calibrator. It computes energies and no metric."""
 
     def __init__(self, workload: Workload) -> None:
-        evaluation, self.device = workload.recipe.evaluations[0], workload.device
+        evaluation, self.device = workload.config.evaluations[0], workload.device
         format, listings = evaluation.dataset.format, [evaluation.test, *(each for _, each in evaluation.dataset.ood)]
         transform = preprocessing(format, is_augmented=False)
         sets = [Pictures(workload.pixels(listing, format), listing.labels, transform) for listing in listings]

@@ -11,8 +11,13 @@ for name in ("TOOD_BENCH_DATA", "TOOD_BENCH_DB"):
 
 
 @pytest.fixture(scope="session")
+def golden():
+    return Path(__file__).with_name("golden")
+
+
+@pytest.fixture(scope="session")
 def shared():
-    """The folder of reference material: real outputs with their known answers."""
+    """The folder that holds OpenOOD's official lists, which are not ours to ship."""
     if not os.environ.get("TOOD_BENCH_SHARED"):
         pytest.skip("TOOD_BENCH_SHARED does not name the folder of reference material")
     return Path(os.environ["TOOD_BENCH_SHARED"])

@@ -8,7 +8,15 @@ from pathlib import Path
 
 # Children are forked from a server that has torch loaded, which makes hundreds of them affordable.
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["tood_bench.runner.worker", "tood_bench.cli.running", "torch._dynamo"])
+CONTEXT.set_forkserver_preload(
+    [
+        "tood_bench.runner.worker",
+        "tood_bench.continual.run",
+        "tood_bench.continual.check",
+        "tood_bench.cli.running",
+        "torch._dynamo",
+    ]
+)
 
 
 def start(folder, arguments, moment=None, signal=None):

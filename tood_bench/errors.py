@@ -1,7 +1,8 @@
 """Mistakes that the user can mend, and the wording that they share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class UserError(ValueError):
@@ -20,3 +21,30 @@ def some(items: Sequence[object], limit: int = 5) -> str:
     """The first few items, and how many more there are."""
     shown = ", ".join(str(item) for item in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+class Problems:
+    """Gathers mistakes, so that a user learns of all of them at once."""
+
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            self.messages += str(error).splitlines()
+
+    def raise_any(self) -> None:
+        if self.messages:
+            raise UserError("\n".join(dict.fromkeys(self.messages)))
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Say on each line of a mistake where it is."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError("\n".join(f"{where}: {line}" for line in str(error).splitlines())) from error.__cause__

@@ -4,10 +4,10 @@ A run (a training) has evaluations (its outputs on some data), and an evaluation
 Settings are flat, under dotted keys such as `training.epochs`. Shares are in percent unless a key says otherwise.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Literal, NotRequired, TypedDict
-
-Kind = Literal["continual", "regression"]
 
 SPREAD_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
@@ -21,6 +21,11 @@ class ImageSet(TypedDict):
     official: int | None
     """The length of the official list. A shorter one is partial."""
     fingerprint: str
+
+
+class Machine(TypedDict):
+    device: str
+    versions: dict[str, str]
 
 
 class Spread(TypedDict):
@@ -115,7 +120,7 @@ class ScoreFacts(TypedDict):
 @dataclass(frozen=True)
 class Run:
     id: str
-    kind: Kind
+    kind: str
     dataset: str
     learner: str
     seed: int
@@ -169,6 +174,24 @@ class Progress:
     train_images: int = 0
     weights: list[str] = field(default_factory=list)
     """A hash of each checkpoint. Training again on other hardware gives other weights, whose rows must not mix."""
+    earlier: list[Machine] = field(default_factory=list)
+    """What it was trained on before it resumed on `device` with `versions`, oldest first."""
+
+    @property
+    def machines(self) -> list[Machine]:
+        return [*self.earlier, {"device": self.device, "versions": self.versions}]
+
+    @property
+    def devices_text(self) -> str:
+        return _in_turn(each["device"] for each in self.machines)
+
+    @property
+    def versions_text(self) -> dict[str, str]:
+        return {name: _in_turn(each["versions"].get(name, "?") for each in self.machines) for name in self.versions}
+
+
+def _in_turn(values: Iterable[str]) -> str:
+    return ", then ".join(value for value, _ in groupby(values))
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,13 @@ def plain_memory(features, labels):
 
 
 @pytest.mark.parametrize("name", GOLDEN)
-def test_it_gives_openoods_scores(name, shared):
-    outputs = read_step(shared / "golden/der_cifar10/step_4.npz", 4)
-    expected = json.loads((shared / "golden/openood_metrics.json").read_text())[name]
+def test_it_gives_openoods_scores(name, golden):
+    outputs = read_step(golden / "der_cifar10/step_4.npz", 4)
+    expected = json.loads((golden / "openood_metrics.json").read_text())[name]
     fitted = calibrator(name, **expected["settings"]).fitted(outputs.memory)
     test, ood = fitted(outputs.test), fitted(next(ood for ood in outputs.ood if ood.name == "cifar100").responses)
     assert detection(test, ood).auroc == pytest.approx(expected["auroc"], abs=0.005)
-    with np.load(shared / "golden/openood_scores.npz") as theirs:
+    with np.load(golden / "openood_scores.npz") as theirs:
         # Theirs are float32, in which GEN loses digits of 1 - p, and ViM of its eigenvectors.
         np.testing.assert_allclose(np.r_[test, ood], theirs[name], atol=2e-3 * np.abs(theirs[name]).max())
 

@@ -5,8 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from tood_bench.report.study import studies
-from tood_bench.report.tables.detection import headline
+from tood_bench.report.continual.grid import grids
+from tood_bench.report.continual.tables.detection import headline
 
 QUICK = """
 import sys
@@ -18,30 +18,30 @@ except SystemExit as stop:
 """
 
 
-def test_score_gives_the_known_answers(lab, shared):
-    answer = lab.command("score", shared / "golden" / "der_cifar10", "--json")
-    scored, expected = json.loads(answer.out), json.loads((shared / "golden" / "expected.json").read_text())
+def test_score_gives_the_known_answers(lab, golden):
+    answer = lab.command("score", golden / "der_cifar10", "--json")
+    scored, expected = json.loads(answer.out), json.loads((golden / "expected.json").read_text())
     assert list(scored) == [*expected, "neighbour_anchor"]
     for name, values in expected.items():
         assert {key: scored[name][key] for key in values} == pytest.approx(values, abs=0.01)
     assert not lab.results.exists()
 
 
-def test_score_keeps_to_the_papers_three_unless_every_step_has_features(lab, shared, tmp_path):
+def test_score_keeps_to_the_papers_three_unless_every_step_has_features(lab, golden, tmp_path):
     for step in (0, 1):
-        with np.load(shared / "golden" / "der_cifar10" / f"step_{step}.npz") as arrays:
+        with np.load(golden / "der_cifar10" / f"step_{step}.npz") as arrays:
             kept = {key: arrays[key] for key in arrays if step or not key.endswith("_features")}
         np.savez(tmp_path / f"step_{step}.npz", **kept)
     answer = lab.command("score", tmp_path, "--json")
     assert (answer.status, list(json.loads(answer.out))) == (0, ["energy", "mean_shift", "robust_anchor"])
 
 
-def test_a_table_says_which_score_is_not_the_papers(lab, shared):
-    assert "not from the TOOD paper" in lab.command("score", shared / "golden" / "der_cifar10").out
+def test_a_table_says_which_score_is_not_the_papers(lab, golden):
+    assert "not from the TOOD paper" in lab.command("score", golden / "der_cifar10").out
 
 
-def test_scored_outputs_are_stored_once_under_their_variants(lab, shared):
-    arguments = ["score", shared / "golden" / "der_cifar10", "--calibrator", "{name: mean_shift, margin: [0, 1]}"]
+def test_scored_outputs_are_stored_once_under_their_variants(lab, golden):
+    arguments = ["score", golden / "der_cifar10", "--calibrator", "{name: mean_shift, margin: [0, 1]}"]
     for _ in range(2):
         answer = lab.command(*arguments, "--results", "results", "--learner", "mine", "--json")
     assert list(json.loads(answer.out)) == ["mean_shift margin=0.0", "mean_shift margin=1.0"]
@@ -49,11 +49,11 @@ def test_scored_outputs_are_stored_once_under_their_variants(lab, shared):
     assert sorted(rows) == [("mine", "margin=0.0"), ("mine", "margin=1.0")]
 
 
-def test_saved_seeds_are_pooled_replaced_or_refused(lab, shared):
+def test_saved_seeds_are_pooled_replaced_or_refused(lab, golden):
     def store(seed, memory):
         folder = lab.folder / f"{seed}-{memory}"
         folder.mkdir()
-        step = dict(np.load(shared / "golden" / "der_cifar10" / "step_0.npz"))
+        step = dict(np.load(golden / "der_cifar10" / "step_0.npz"))
         np.savez(folder / "step_0.npz", **step | {key: step[key][:memory] for key in step if key.startswith("memory")})
         names = ["--dataset", ["cifar10", "CIFAR-10"][seed % 2], "--learner", "mine", "--seed", seed]
         return lab.command("score", folder, "--results", "results", *names)
@@ -61,24 +61,22 @@ def test_saved_seeds_are_pooled_replaced_or_refused(lab, shared):
     assert store(1, 200).status == store(2, 199).status == 0
     assert "now outdated" in store(2, 198).err
     assert "cannot be pooled" in store(3, 120).err
-    (study,) = studies(lab.stored())
-    (row,) = study.rows
-    assert [(pool.seeds, pool.memory_images) for pool in row.pools.values()] == [((1, 2), 198)] * 4
+    (grid,) = grids(lab.stored())
+    (row,) = grid.rows
+    assert [(pool.seeds, pool.memory_images) for pool in row.seed_groups.values()] == [((1, 2), 198)] * 4
 
 
 def test_a_quick_trial_does_not_displace_the_main_table(lab):
     lab.run("--set", "seeds=[1, 2]")
     lab.run("--set", "calibration.memory=30")
     lab.run("--set", "learners=[lwf]", "--set", "training.epochs=1")
-    (study,) = studies(lab.stored())
-    assert study.base_memory["calibration.memory"] == 36
-    assert "Epochs a task: DER 2, LwF 1." in headline(study).notes
+    (grid,) = grids(lab.stored())
+    assert grid.base_memory["calibration.memory"] == 36
+    assert "Epochs a task: DER 2, LwF 1." in headline(grid).notes
 
 
-def test_a_detector_that_saved_outputs_cannot_serve_fails_alone(lab, shared):
-    answer = lab.command(
-        "score", shared / "golden" / "der_cifar10", "--calibrator", "odin", "--calibrator", "msp", "--json"
-    )
+def test_a_detector_that_saved_outputs_cannot_serve_fails_alone(lab, golden):
+    answer = lab.command("score", golden / "der_cifar10", "--calibrator", "odin", "--calibrator", "msp", "--json")
     assert (answer.status, list(json.loads(answer.out))) == (1, ["msp"])
     assert "needs the model" in answer.err
 
@@ -127,6 +125,6 @@ def test_list_shows_methods_with_their_settings(lab):
 def test_the_demo_learns_and_tells_digits_from_photographs(lab):
     assert lab.command("run", "demo", "--device", "cpu").status == 0
     results = {(each.run.learner, each.score.calibrator): each.summary for each in lab.stored()}
-    assert len(results) == 20
+    assert len(results) == 15
     assert all(results[name, "energy"]["final_accuracy"] > 80 for name in ("icarl", "bic", "der", "wa"))
     assert results["der", "energy"]["avg_inc_auroc_far"] > 70

@@ -14,7 +14,7 @@ from tood_bench.networks.catalog import ResNet32Settings
 from tood_bench.networks.network import Network
 from tood_bench.networks.resnet32 import ResNet32
 from tood_bench.networks.winograd import library
-from tood_bench.runner.hardware import describe_device
+from tood_bench.runs.hardware import describe_device
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux" or not shutil.which("g++"), reason="needs g++")
 

@@ -4,11 +4,11 @@ import sys
 import pytest
 
 from tood_bench.errors import UserError
-from tood_bench.suite.loading import load_plan
+from tood_bench.runner.kinds import load_plan
 
 
 def jobs(*settings, suite="regression"):
-    return load_plan(suite, settings).jobs
+    return load_plan(suite, settings).runs
 
 
 def one(*settings):
@@ -19,7 +19,7 @@ def one(*settings):
 def test_the_default_suite():
     planned = jobs()
     assert len({job.run.id for job in planned}) == 2 * 5 * 10
-    assert {(job.run.dataset, job.recipe.training.width) for job in planned} == {("synthetic", 32), ("diabetes", 64)}
+    assert {(job.run.dataset, job.config.training.width) for job in planned} == {("synthetic", 32), ("diabetes", 64)}
     assert [score.calibrator for score in planned[0].scores] == ["uncertainty", "mahalanobis", "kde"]
 
 
@@ -49,7 +49,7 @@ def test_whatever_changes_a_result_changes_its_identity_and_its_settings():
 def test_set_wins_over_a_datasets_own_values():
     planned = jobs("seeds=[7]", "training.epochs=2", "learners=[swag]", "learners.rank=3", suite="regression-reference")
     found = [
-        (job.run.seed, job.recipe.training.epochs, job.recipe.training.width, job.recipe.learner.settings.changed())
+        (job.run.seed, job.config.training.epochs, job.config.training.width, job.config.learner.settings.changed())
         for job in planned
     ]
     assert found == [(7, 2, 32, {"draws": 12, "rank": 3}), (7, 2, 64, {"draws": 10, "rank": 3})]
@@ -57,7 +57,7 @@ def test_set_wins_over_a_datasets_own_values():
 
 def test_set_can_mean_one_dataset_or_one_position():
     planned = jobs("datasets.diabetes.training.lr=0.5", "learners[1].members=4", suite="regression-reference")
-    assert [job.recipe.training.lr for job in planned] == [0.01] * 5 + [0.5] * 5
+    assert [job.config.training.lr for job in planned] == [0.01] * 5 + [0.5] * 5
     assert [job.run.settings.get("learner.members") for job in planned] == [3, 4, None, None, None] * 2
 
 

@@ -12,6 +12,7 @@ from tood_bench.regression.bundled import Diabetes, Synthetic, curve
 from tood_bench.regression.catalog import REGRESSORS
 from tood_bench.regression.settings import DiabetesSettings, SyntheticSettings, TrainingSettings
 from tood_bench.regression.splits import Rows
+from tood_bench.regression.torchregress import imitating
 
 SPLITS = Synthetic(SyntheticSettings()).splits(1)
 X, Y = (torch.tensor(values, dtype=torch.float32) for values in (SPLITS.train.x, SPLITS.train.y))
@@ -19,8 +20,8 @@ X, Y = (torch.tensor(values, dtype=torch.float32) for values in (SPLITS.train.x,
 
 def prepared(name, seed=1, features=1, is_original=False, device="cpu", training=None, **settings):
     method, budget = REGRESSORS.find(name), TrainingSettings(**{"epochs": 10, "validation": 0} | (training or {}))
-    setup = Setup(name, method.settings(**settings), budget, features, seed, is_original, torch.device(device))
-    return method.load(), setup
+    setup = Setup(name, method.settings(**settings), budget, features, seed, torch.device(device))
+    return imitating(method.load()) if is_original else method.load(), setup
 
 
 def untrained(name, **given):

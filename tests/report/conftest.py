@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tood_bench.report.study import studies
+from tood_bench.report.continual.grid import grids
 from tood_bench.store import Store
 
 
@@ -22,9 +22,9 @@ def store_of(tmp_path, empty_results):
 
 
 @pytest.fixture
-def study_of(store_of):
-    def study_of(*batches):
-        (study,) = studies(store_of(*batches).results())
-        return study
+def grid_of(store_of):
+    def grid_of(*batches):
+        (grid,) = grids(store_of(*batches).results())
+        return grid
 
-    return study_of
+    return grid_of

@@ -10,7 +10,8 @@ from PIL import Image
 from report.made_up import Made, ablation
 
 from tood_bench import records
-from tood_bench.report import continual, figures, tables
+from tood_bench.report import continual
+from tood_bench.report.continual import figures, tables
 from tood_bench.report.formats.drawing import draw
 from tood_bench.report.formats.markdown import as_markdown
 
@@ -31,44 +32,44 @@ def assert_nothing_is_cut_off(figure):
     assert pixels[[0, -1]].min() == pixels[:, [0, 1, -2, -1]].min() == 255, figure.name
 
 
-def test_drift_shows_task_0_and_the_ood_sets_weighted_as_in_the_headline(study_of):
+def test_drift_shows_task_0_and_the_ood_sets_weighted_as_in_the_headline(grid_of):
     made = Made().records(["energy"])
     for step in (each for each in made if isinstance(each, records.ScoreStep)):
         step.facts["spreads"]["tasks"][0]["mean"] = 9 - step.checkpoint
         for name, mean in {"cifar100": 6, "mnist": 1, "texture": 3}.items():
             step.facts["spreads"]["ood"][name] |= {"mean": mean, "sd": 2}
-    study = study_of(made)
-    (panel,) = figures.first_task_drift(study, study.rows[0]).panels
+    grid = grid_of(made)
+    (panel,) = figures.first_task_drift(grid, grid.rows[0]).panels
     assert {label: list(y) for label, y in lines(panel).items()} == {"Task 0": [9, 8, 7], "OOD": [4, 4, 4]}
     # The variance is 4 within the sets, and 4/2 + 9/4 + 1/4 between them.
     assert plotted(panel).collections[-1].get_paths()[0].vertices[:, 1].max() == pytest.approx(4 + np.sqrt(8.5))
 
 
-def test_drift_shows_energy_even_where_the_suite_does_not_list_it(study_of):
-    study = study_of(Made().records(["mean_shift"]))
-    before, after = figures.first_task_drift(study, study.rows[0]).panels
+def test_drift_shows_energy_even_where_the_suite_does_not_list_it(grid_of):
+    grid = grid_of(Made().records(["mean_shift"]))
+    before, after = figures.first_task_drift(grid, grid.rows[0]).panels
     assert (before.title, after.title) == ("Energy", "Mean Shift")
     assert lines(before)["Task 0"][-1] < lines(after)["Task 0"][-1]
 
 
-def test_the_stream_and_the_heat_map_average_to_the_main_table(study_of):
-    study = study_of(Made(seed=1).records(), Made(seed=2).records())
-    expected = [number.value for number in tables.headline(study).rows[0][1:]]
-    assert [y.mean() for y in lines(figures.auroc_over_stream(study).panels[0]).values()] == pytest.approx(expected)
-    maps = [plotted(panel).images[0].get_array() for panel in figures.heat_map(study, study.rows[0]).panels]
+def test_the_stream_and_the_heat_map_average_to_the_main_table(grid_of):
+    grid = grid_of(Made(seed=1).records(), Made(seed=2).records())
+    expected = [number.value for number in tables.headline(grid).rows[0][1:]]
+    assert [y.mean() for y in lines(figures.auroc_over_stream(grid).panels[0]).values()] == pytest.approx(expected)
+    maps = [plotted(panel).images[0].get_array() for panel in figures.heat_map(grid, grid.rows[0]).panels]
     assert [matrix.mean(axis=1).mean() for matrix in maps] == pytest.approx(expected)
 
 
-def test_a_sweep_changes_one_setting_and_holds_the_rest_at_the_base(study_of):
-    study = study_of(ablation())
-    sweeps = {figure.name: figure for figure in figures.sweeps(study) if figure.panels}
+def test_a_sweep_changes_one_setting_and_holds_the_rest_at_the_base(grid_of):
+    grid = grid_of(ablation())
+    sweeps = {figure.name: figure for figure in figures.sweeps(grid) if figure.panels}
     assert set(sweeps) == {
         "sweep-calibration-memory",
         "sweep-calibration-source",
         "sweep-calibrator-margin",
         "variants",
     }
-    table = {change: auroc.value for _, name, change, auroc, *_ in tables.ablations(study).rows if name == "Mean Shift"}
+    table = {change: auroc.value for _, name, change, auroc, *_ in tables.ablations(grid).rows if name == "Mean Shift"}
     memory = sweeps["sweep-calibration-memory"]
     assert list(lines(memory.panels[0])["Mean Shift"]) == [table["memory=50"], table["base"], table["memory=1000"]]
     assert memory.notes[:2] == [
@@ -87,19 +88,19 @@ def test_a_caveat_is_in_every_figure_and_every_table_of_results(store_of):
             assert ("4 of 170 epochs" in " ".join(figure.notes)) != figure.name.endswith("-der"), figure.name
 
 
-def test_a_figure_gives_shared_caveats_first_and_like_ones_together(study_of):
+def test_a_figure_gives_shared_caveats_first_and_like_ones_together(grid_of):
     bic = Made("bic", caveats=("4 of 170 epochs", "other settings: drops", "partial lists: mnist"))
     der = Made("der", caveats=("3 of 50 epochs", "partial lists: mnist"))
-    assert figures.acceptance(study_of(bic.records(), der.records())).notes[-1] == (
+    assert figures.acceptance(grid_of(bic.records(), der.records())).notes[-1] == (
         "Not comparable with the paper: partial lists: mnist; "
         "4 of 170 epochs for BiC; 3 of 50 epochs for DER; other settings: drops for BiC."
     )
 
 
-def test_a_figure_says_whose_seeds_differ_in_precision(study_of):
+def test_a_figure_says_whose_seeds_differ_in_precision(grid_of):
     other = [replace(r, precision="float32") if isinstance(r, records.Progress) else r for r in Made(seed=2).records()]
-    study = study_of(Made().records(), other, Made("bic").records(), Made("bic", seed=2).records())
-    assert "Seeds were trained in different precisions: bfloat16 and float32 for DER." in figures.gains(study).notes
+    grid = grid_of(Made().records(), other, Made("bic").records(), Made("bic", seed=2).records())
+    assert "Seeds were trained in different precisions: bfloat16 and float32 for DER." in figures.gains(grid).notes
 
 
 def test_our_own_score_is_marked_wherever_it_is_shown_and_nowhere_else(store_of):
@@ -115,12 +116,12 @@ def test_our_own_score_is_marked_wherever_it_is_shown_and_nowhere_else(store_of)
     assert not marked & {"cka", "crowding", "conformal"}
 
 
-def test_a_hundred_tasks_fit(study_of):
-    study = study_of(Made(tasks=100, far=()).records(["energy"]))
+def test_a_hundred_tasks_fit(grid_of):
+    grid = grid_of(Made(tasks=100, far=()).records(["energy"]))
     for figure in (figures.every_task_drift, figures.distributions, figures.heat_map):
-        assert_nothing_is_cut_off(figure(study, study.rows[0]))
-    assert_nothing_is_cut_off(figures.acceptance(study))
-    assert tables.acceptance(study).header[-2:] == ["Tasks 80–89", "Tasks 90–99"]
+        assert_nothing_is_cut_off(figure(grid, grid.rows[0]))
+    assert_nothing_is_cut_off(figures.acceptance(grid))
+    assert tables.acceptance(grid).header[-2:] == ["Tasks 80–89", "Tasks 90–99"]
 
 
 def test_one_task_of_saved_outputs_gives_what_it_can(store_of):

@@ -11,7 +11,7 @@ from tood_bench.report import continual
 from tood_bench.report.formats.latex import as_latex
 from tood_bench.report.formats.markdown import as_markdown
 from tood_bench.report.formats.spreadsheet import as_csv
-from tood_bench.report.tables.provenance import left_out
+from tood_bench.report.left_out import left_out
 
 GOLDEN = Path(__file__).with_name("golden")
 FORMATS = {"md": as_markdown, "tex": lambda table: as_latex(table, table.name), "csv": as_csv}

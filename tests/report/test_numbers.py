@@ -7,11 +7,11 @@ import pytest
 from report.made_up import Made, ablation, level
 
 from tood_bench import records
-from tood_bench.report import tables
 from tood_bench.report.blocks import Number, best_in_bold
+from tood_bench.report.continual import tables
+from tood_bench.report.continual.grid import grids
+from tood_bench.report.continual.published import published
 from tood_bench.report.formats.markdown import as_markdown
-from tood_bench.report.published import published
-from tood_bench.report.study import studies
 from tood_bench.store import variants
 
 
@@ -24,44 +24,44 @@ def three_seeds(learner="der", **aurocs):
     return [level(Made(learner, seed), **dict(zip(aurocs, values, strict=True))) for seed, values in seeds]
 
 
-def test_the_main_table_has_the_mean_the_sample_sd_and_the_best_in_bold(study_of):
-    text = as_markdown(tables.headline(study_of(*three_seeds(energy=(60, 62, 64), mean_shift=(70, 71, 72)))))
+def test_the_main_table_has_the_mean_the_sample_sd_and_the_best_in_bold(grid_of):
+    text = as_markdown(tables.headline(grid_of(*three_seeds(energy=(60, 62, 64), mean_shift=(70, 71, 72)))))
     assert "| DER | 62.0 ± 2.0 | **71.0** ± 1.0 |" in text
     assert "3 seeds (1, 2, 3)" in text
 
 
-def test_one_seed_has_no_sd_and_no_interval(study_of):
-    study = study_of(level(Made(seed=7), energy=60, mean_shift=70))
-    headline = as_markdown(tables.headline(study))
+def test_one_seed_has_no_sd_and_no_interval(grid_of):
+    grid = grid_of(level(Made(seed=7), energy=60, mean_shift=70))
+    headline = as_markdown(tables.headline(grid))
     assert "±" not in headline
     assert "From one seed (7)." in headline
-    assert "| DER | +10.0 |" in as_markdown(tables.gains(study))
+    assert "| DER | +10.0 |" in as_markdown(tables.gains(grid))
 
 
-def test_near_and_far_weigh_the_same_whatever_their_numbers_of_sets(study_of):
+def test_near_and_far_weigh_the_same_whatever_their_numbers_of_sets(grid_of):
     made = level(Made(), energy=0)
     for step in (each for each in made if isinstance(each, records.ScoreStep)):
         for name, auroc in {"cifar100": 60, "mnist": 80, "texture": 100}.items():
             for cell in step.cells[name]:
                 cell[0] = auroc
-    (row,) = by_header(tables.auroc_by_set(study_of(made)))
+    (row,) = by_header(tables.auroc_by_set(grid_of(made)))
     assert [cell.value for cell in list(row.values())[2:]] == [75, 60, 90, 60, 80, 100]
 
 
-def test_gains_are_paired_by_seed(study_of):
-    study = study_of(*three_seeds(energy=(50, 60, 70), mean_shift=(50.9, 61, 71.1), robust_anchor=(51.3, 60.3, 69.3)))
-    (row,) = by_header(tables.gains(study))
+def test_gains_are_paired_by_seed(grid_of):
+    grid = grid_of(*three_seeds(energy=(50, 60, 70), mean_shift=(50.9, 61, 71.1), robust_anchor=(51.3, 60.3, 69.3)))
+    (row,) = by_header(tables.gains(grid))
     # Student's t for two degrees of freedom is 4.3027, and the differences have an sd of 0.1 and of 1.
     assert row["Mean Shift"].interval == pytest.approx((1 - 0.24841, 1 + 0.24841), abs=1e-5)
     assert row["Robust Anchor"].interval == pytest.approx((0.3 - 2.48414, 0.3 + 2.48414), abs=1e-5)
     assert (row["Mean Shift"].bold, row["Robust Anchor"].bold) == (True, False)
 
 
-def test_a_gain_leaves_out_a_seed_that_energy_lacks(study_of):
-    study = study_of(level(Made(seed=1), energy=60, mean_shift=62), level(Made(seed=2), mean_shift=90))
-    gain = tables.gains(study).rows[0][1]
+def test_a_gain_leaves_out_a_seed_that_energy_lacks(grid_of):
+    grid = grid_of(level(Made(seed=1), energy=60, mean_shift=62), level(Made(seed=2), mean_shift=90))
+    gain = tables.gains(grid).rows[0][1]
     assert (gain.value, gain.seeds) == (2, (1,))
-    assert "| DER | 60.0<sup>a</sup> |" in as_markdown(tables.headline(study))
+    assert "| DER | 60.0<sup>a</sup> |" in as_markdown(tables.headline(grid))
 
 
 def test_numbers_that_print_the_same_are_bold_together():
@@ -69,9 +69,9 @@ def test_numbers_that_print_the_same_are_bold_together():
     assert [number and number.bold for number in numbers] == [False, True, True, False, None]
 
 
-def test_other_training_settings_get_a_row_of_their_own(study_of):
-    study = study_of(level(Made(seed=1), energy=60), level(Made(seed=2, training={"training.epochs": 1}), energy=50))
-    assert [(label, number.value) for label, number in tables.headline(study).rows] == [
+def test_other_training_settings_get_a_row_of_their_own(grid_of):
+    grid = grid_of(level(Made(seed=1), energy=60), level(Made(seed=2, training={"training.epochs": 1}), energy=50))
+    assert [(label, number.value) for label, number in tables.headline(grid).rows] == [
         ("DER (epochs=1)", 50),
         ("DER (epochs=50)", 60),
     ]
@@ -79,31 +79,31 @@ def test_other_training_settings_get_a_row_of_their_own(study_of):
 
 def test_other_ood_sets_get_a_table_of_their_own(store_of):
     store = store_of(level(Made(seed=1), energy=60), level(Made(seed=2, far=("mnist",)), energy=50))
-    found = studies(store.results())
-    assert {study.title: tables.headline(study).rows[0][1].value for study in found} == {
+    found = grids(store.results())
+    assert {grid.title: tables.headline(grid).rows[0][1].value for grid in found} == {
         "CIFAR-10 (far=[mnist])": 50,
         "CIFAR-10 (far=[mnist, texture])": 60,
     }
-    assert len({study.folder for study in found}) == 2
+    assert len({grid.folder for grid in found}) == 2
 
 
 def test_a_held_out_memory_with_test_images_of_its_own_is_named_in_the_title(store_of):
     apart = Made(calibration={"source": "held_out"}).records()
     apart[1].settings["dataset.test_list"] = "openood"
-    titles = [study.title for study in studies(store_of(Made().records(), apart).results())]
+    titles = [grid.title for grid in grids(store_of(Made().records(), apart).results())]
     assert titles == ["CIFAR-10", "CIFAR-10 (calibration.source=held_out, test_list=openood)"]
 
 
-def test_two_runs_under_one_seed_are_not_two_seeds(study_of):
+def test_two_runs_under_one_seed_are_not_two_seeds(grid_of):
     again = Made()
     again.id, again.evaluation_id = "another", "its evaluation"
-    rows = tables.headline(study_of(level(Made(), energy=60), level(again, energy=70))).rows
+    rows = tables.headline(grid_of(level(Made(), energy=60), level(again, energy=70))).rows
     assert sorted((number.value, number.sd) for _, number in rows) == [(60, None), (70, None)]
 
 
-def test_an_unfinished_run_is_in_no_average(study_of):
-    study = study_of(level(Made(seed=1), energy=60), Made(seed=2).records(["energy"], checkpoints=2))
-    number = tables.headline(study).rows[0][1]
+def test_an_unfinished_run_is_in_no_average(grid_of):
+    grid = grid_of(level(Made(seed=1), energy=60), Made(seed=2).records(["energy"], checkpoints=2))
+    number = tables.headline(grid).rows[0][1]
     assert (number.value, number.seeds) == (60, (1,))
 
 
@@ -127,19 +127,19 @@ def test_auto_joins_other_seeds_that_named_the_precision_it_became(store_of, aut
         *(trained_in(precision, asked="auto", seed=seed) for seed, precision in auto.items()),
         *(trained_in(precision, asked=precision, seed=seed) for seed, precision in named),
     ).results()
-    (study,) = studies(results)
-    assert {row.variant: row.baseline().seeds for row in study.rows} == rows
+    (grid,) = grids(results)
+    assert {row.variant: row.baseline().seeds for row in grid.rows} == rows
     exported = variants(results)
-    assert all(exported[each.score.id] == row.variant for row in study.rows for each in row.baseline().results)
+    assert all(exported[each.score.id] == row.variant for row in grid.rows for each in row.baseline().results)
 
 
-def test_seeds_of_different_precisions_say_so(study_of):
+def test_seeds_of_different_precisions_say_so(grid_of):
     other = [replace(r, precision="float32") if isinstance(r, records.Progress) else r for r in Made(seed=2).records()]
-    assert "precisions: bfloat16 and float32." in as_markdown(tables.headline(study_of(Made().records(), other)))
+    assert "precisions: bfloat16 and float32." in as_markdown(tables.headline(grid_of(Made().records(), other)))
 
 
-def test_the_difference_from_the_paper(study_of):
-    (row,) = by_header(tables.beside_published(study_of(level(Made(caveats=("3 of 50 epochs",)), mean_shift=70))))
+def test_the_difference_from_the_paper(grid_of):
+    (row,) = by_header(tables.beside_published(grid_of(level(Made(caveats=("3 of 50 epochs",)), mean_shift=70))))
     assert (row["Published"].value, row["Published"].sd, row["Published"].notes) == (69.3, 0.9, ())
     assert row["Difference"].text == "+0.7"
     assert row["Difference"].notes == ("Not comparable with the paper: 3 of 50 epochs.",)
@@ -151,10 +151,10 @@ def test_the_published_figures():
     assert published()["imagenet", "wa", "mean_shift"] == Number(65.7)
 
 
-def test_the_ranking_compares_calibrators_on_the_same_learners_only(study_of):
+def test_the_ranking_compares_calibrators_on_the_same_learners_only(grid_of):
     der = level(Made("der"), energy=60, mean_shift=70, knn=75, msp=62, vim=99)
     wa = level(Made("wa"), energy=80, mean_shift=78, knn=71, msp=78)
-    rows = by_header(tables.ranking(study_of(der, wa)))
+    rows = by_header(tables.ranking(grid_of(der, wa)))
     shown = ("Rank", "AUROC", "Mean place", "First places")
     assert {row["Calibrator"]: [row[title] and row[title].value for title in shown] for row in rows} == {
         "Mean Shift": [1, 74, 2, 0],
@@ -165,25 +165,25 @@ def test_the_ranking_compares_calibrators_on_the_same_learners_only(study_of):
     }
 
 
-def test_the_rankings_sd_is_that_of_each_seeds_mean_over_learners(study_of):
+def test_the_rankings_sd_is_that_of_each_seeds_mean_over_learners(grid_of):
     rest = dict.fromkeys(("energy", "msp", "vim"), (50, 50, 50))
-    study = study_of(*three_seeds("der", knn=(60, 62, 64), **rest), *three_seeds("wa", knn=(70, 74, 78), **rest))
-    best = by_header(tables.ranking(study))[0]["AUROC"]
+    grid = grid_of(*three_seeds("der", knn=(60, 62, 64), **rest), *three_seeds("wa", knn=(70, 74, 78), **rest))
+    best = by_header(tables.ranking(grid))[0]["AUROC"]
     assert (best.value, best.sd) == (68, 3)
 
 
-def test_an_ablations_main_table_shows_the_base_and_not_the_best(study_of):
-    study = study_of(ablation())
-    variants = {(row["Calibrator"], row["Change"]): row for row in by_header(tables.ablations(study))}
+def test_an_ablations_main_table_shows_the_base_and_not_the_best(grid_of):
+    grid = grid_of(ablation())
+    variants = {(row["Calibrator"], row["Change"]): row for row in by_header(tables.ablations(grid))}
     base, larger = variants["Mean Shift", "base"], variants["Mean Shift", "memory=1000"]
-    assert by_header(tables.headline(study))[0]["Mean Shift"].value == base["AUROC"].value < larger["AUROC"].value
+    assert by_header(tables.headline(grid))[0]["Mean Shift"].value == base["AUROC"].value < larger["AUROC"].value
     assert larger["Images in memory"].value == 500
 
 
-def test_acceptance_is_each_tasks_at_the_last_checkpoint(study_of):
+def test_acceptance_is_each_tasks_at_the_last_checkpoint(grid_of):
     made = Made().records(["energy"])
     made[-1].facts["acceptance"] |= {"tasks": [20, 70, 96], "ood": {"cifar100": 50, "mnist": 10, "texture": 30}}
-    (row,) = by_header(tables.acceptance(study_of(made)))
+    (row,) = by_header(tables.acceptance(grid_of(made)))
     shown = {title: cell.value for title, cell in list(row.items())[2:]}
     assert shown == {"OOD": 35, "Mean task": 62, "Worst task": 20, "Task 0": 20, "Task 1": 70, "Task 2": 96}
 
@@ -197,6 +197,6 @@ def test_acceptance_is_each_tasks_at_the_last_checkpoint(study_of):
         ({"source": "replay", "augment": False}, "no: not held out"),
     ],
 )
-def test_where_the_conformal_guarantee_holds(study_of, calibration, verdict):
-    (row,) = by_header(tables.conformal_coverage(study_of(Made(calibration=calibration).records(["energy"]))))
+def test_where_the_conformal_guarantee_holds(grid_of, calibration, verdict):
+    (row,) = by_header(tables.conformal_coverage(grid_of(Made(calibration=calibration).records(["energy"]))))
     assert row["Guaranteed"] == verdict

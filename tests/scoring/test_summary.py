@@ -32,9 +32,9 @@ def stream(arrays, read, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["energy", "mean_shift", "robust_anchor"])
-def test_a_real_learners_known_answers(name, shared):
-    checkpoints = [read_step(path, step) for step, path in enumerate(step_files(shared / "golden/der_cifar10"))]
-    expected = json.loads((shared / "golden/expected.json").read_text())[name]
+def test_a_real_learners_known_answers(name, golden):
+    checkpoints = [read_step(path, step) for step, path in enumerate(step_files(golden / "der_cifar10"))]
+    expected = json.loads((golden / "expected.json").read_text())[name]
     summary = measure(name, checkpoints).summary()
     assert {key: summary[key] for key in expected} == pytest.approx(expected, abs=0.001)
 

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from safetensors.numpy import save_file
-
 from tood_bench import records
-from tood_bench.runner.folder import RunFolder
+from tood_bench.runs.checkpoints import save_checkpoint
+from tood_bench.runs.folder import RunFolder
 
 SETS = [
     {"name": name, "role": role, "size": 9, "listed": 9, "official": None, "fingerprint": "f"}
@@ -60,8 +59,7 @@ class Sample:
         folder = RunFolder(results, self.id)
         folder.path.mkdir(parents=True, exist_ok=True)
         for task in range(len(self.weights)):
-            layout = ", ".join(f'"{letter}"' for letter in self.weights[: task + 1])
-            save_file({}, folder.checkpoint(task), {"layout": layout})
+            save_checkpoint(folder.checkpoint(task), {"progress": {"weights": list(self.weights[: task + 1])}})
         return folder
 
 

@@ -134,7 +134,7 @@ DAMAGES = {
     "cut short or changed": lambda store: rewritten(as_file(store), lambda old: old[: old.rindex(b'{"record"')]),
     "changed after": lambda store: rewritten(as_file(store), lambda old: old.replace(b"99.0", b"99.5")),
     "not a file from": lambda store: rewritten(as_file(store), lambda old: b"suite,run_id\n"),
-    "newer tood-bench": lambda store: rewritten(as_file(store), lambda old: old.replace(b'"format":1', b'"format":2')),
+    "newer tood-bench": lambda store: rewritten(as_file(store), lambda old: old.replace(b'"format":2', b'"format":99')),
     "cannot be read": lambda store: rewritten(store.folder / "results.db", lambda old: old[:-9000]).parent,
     "is not a record": lambda store: posting(store, lambda old: old[:-9]),
     "does not know": lambda store: posting(store, lambda old: old),

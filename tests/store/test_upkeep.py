@@ -9,7 +9,7 @@ from filelock import FileLock
 from store.sample import Sample, files, trainings
 
 from tood_bench.records import Failure
-from tood_bench.runner.folder import RunFolder
+from tood_bench.runs.folder import RunFolder
 from tood_bench.store import Store
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from tood_bench.errors import UserError
+from tood_bench.runner.kinds import load_plan
 from tood_bench.suite.document import bundled_suites
-from tood_bench.suite.loading import load_plan
 
 CLEAN = """\
 datasets:
@@ -30,11 +30,11 @@ def plan(tmp_path):
 
 
 def ids(plan):
-    return [(job.run.id, [each.id for each in job.evaluations], [each.id for each in job.scores]) for job in plan.jobs]
+    return [(job.run.id, [each.id for each in job.evaluations], [each.id for each in job.scores]) for job in plan.runs]
 
 
 def test_only_dataset_learner_and_seed_are_trained(plan):
-    jobs = plan(CLEAN).jobs
+    jobs = plan(CLEAN).runs
     assert [(job.run.learner, job.run.seed) for job in jobs] == [("icarl", 1), ("der", 1), ("icarl", 2), ("der", 2)]
     assert [score.calibrator for score in jobs[0].scores] == ["energy", "mean_shift"]
 
@@ -102,14 +102,14 @@ def test_every_mistake_is_named_at_once(plan):
 
 
 def test_set_wins_over_every_entry_and_drops_scale(plan):
-    icarl, der = (job.recipe for job in plan(CLEAN, "training.epochs=4", "seeds=[7]", "learners.memory=300").jobs)
+    icarl, der = (job.config for job in plan(CLEAN, "training.epochs=4", "seeds=[7]", "learners.memory=300").runs)
     assert (icarl.training.epochs, der.training.epochs, der.seed) == (4, 4, 7)
     assert der.training.drops == [0.5, 0.75]
     assert icarl.learner.settings.memory == der.learner.settings.memory == 300
 
 
 def test_set_can_name_one_entry_and_keeps_a_chosen_entrys_settings(plan):
-    icarl, der = (job.recipe for job in plan(CLEAN, "learners.der.training.lr=0.5", "seeds=1").jobs)
+    icarl, der = (job.config for job in plan(CLEAN, "learners.der.training.lr=0.5", "seeds=1").runs)
     assert (icarl.training.lr, der.training.lr) == (0.001, 0.5)
     assert ids(plan(CLEAN, "learners=[der]")) == ids(plan(CLEAN))[1::2]
 
@@ -145,15 +145,15 @@ def test_a_setting_changes_its_own_identity_and_those_below_it(plan, setting, fi
 def test_identities_stay_as_they_were_released(plan):
     """If this fails, users' finished runs would all train again."""
     assert ids(plan(CLEAN))[1] == ("71c85c8889f698ae", ["ca5c6bce8f31a579"], ["e0132dbf4ea62ce8", "8f185cf8484c580f"])
-    assert [job.scores[2].id for job in load_plan("demo").jobs] == [
+    assert [job.scores[2].id for job in load_plan("demo").runs] == [
         "ba3640dd4df05179",
         "39579593a4b3f84e",
         "4f3d6be84841de00",
         "aaa0cb1a54e1a499",
         "4b95946d6de77089",
     ]
-    paper = load_plan("cifar10", ["seeds=[1]"], Path("no data"))
-    assert [job.run.id for job in paper.jobs] == [
+    paper = load_plan(str(Path(__file__).parents[1] / "released/7285d16/cifar10.yaml"), ["seeds=[1]"], Path("no data"))
+    assert [job.run.id for job in paper.runs] == [
         "0780d1f1680dacda",
         "160e7ebacb5c047f",
         "01b6b2619dbcc2dd",
@@ -163,9 +163,9 @@ def test_identities_stay_as_they_were_released(plan):
 
 
 def test_a_list_expands_into_variants_of_one_training(plan):
-    job = plan(CLEAN, "calibrators.margin=[0, 0.5, 1]", "calibration.memory=[700, 1000]").jobs[0]
+    job = plan(CLEAN, "calibrators.margin=[0, 0.5, 1]", "calibration.memory=[700, 1000]").runs[0]
     assert (len(job.evaluations), len(job.scores)) == (2, 8)
-    assert job.run.id == plan(CLEAN).jobs[0].run.id
+    assert job.run.id == plan(CLEAN).runs[0].run.id
 
 
 @pytest.mark.parametrize("name", bundled_suites())
@@ -177,11 +177,11 @@ def test_a_bundled_suite_loads_under_its_name(name):
     ("name", "millions"), [("cifar10", [4.2, 15, 6.5, 8.8, 5]), ("cifar100", [19, 16, 24, 12, 2.5])]
 )
 def test_the_paper_suites_are_comparable_and_as_large_as_the_released_configs(name, millions):
-    jobs = load_plan(name, ["seeds=[1]"], Path("no data")).jobs
+    jobs = load_plan(name, ["seeds=[1]"], Path("no data")).runs
     assert [sum(job.task_images) / 1e6 for job in jobs] == pytest.approx(millions, rel=0.04)
     assert [job.evaluations[0].caveats for job in jobs] == [[]] * 5
 
 
 def test_a_shortened_run_says_why_it_is_not_comparable():
-    job = load_plan("cifar10", ["training.epochs=1", "datasets.far=[mnist, texture]"], Path("no data")).jobs[2]
+    job = load_plan("cifar10", ["training.epochs=1", "datasets.far=[mnist, texture]"], Path("no data")).runs[2]
     assert job.evaluations[0].caveats == ["1 of 50 epochs", "OOD sets left out: places365, svhn"]

@@ -59,8 +59,8 @@ def run(
 ) -> None:
     """Train and score what a suite still lacks, then print its table."""
     from tood_bench.cli import running
+    from tood_bench.runner.kinds import load_plan
     from tood_bench.runner.slurm import Resources
-    from tood_bench.suite.loading import load_plan
 
     resources = Resources(partition, account, gpus, cpus, time, mem, jobs) if slurm else None
     plan = load_plan(suite, settings or [], data_root)
@@ -132,7 +132,7 @@ def score(
 ) -> None:
     """Score outputs that you saved from your own training code."""
     from tood_bench.cli.scoring import score_folder
-    from tood_bench.runner.saved import Labels
+    from tood_bench.continual.saved import Labels
 
     score_folder(
         folder, calibrator or [], Labels.of(dataset, learner or folder.resolve().name, seed), as_json, results, db

@@ -12,7 +12,7 @@ from tood_bench.data.archives import archive_of
 from tood_bench.data.benchmarks import OPENOOD, Benchmark, benchmark_name
 from tood_bench.data.dataset import download_command
 from tood_bench.data.download import Downloader, missing_imagenet
-from tood_bench.data.inventory import Stock, verify
+from tood_bench.data.inventory import ListState, verify
 from tood_bench.data.transfer import Meter
 from tood_bench.errors import UserError, suggestion
 
@@ -32,14 +32,14 @@ def download_benchmark(name: str, root: Path, mirror: str | None) -> None:
 def verify_benchmark(name: str, root: Path) -> None:
     benchmark = _benchmark(name)
     with bars() as progress:
-        stocks = verify(benchmark, root.absolute(), lambda name, size: add_bar(progress, f"Decoding {name}", size))
+        states = verify(benchmark, root.absolute(), lambda name, size: add_bar(progress, f"Decoding {name}", size))
     # On standard output and in full: an error's message is cut to a screen.
-    for stock in stocks:
-        for problem in stock.problems():
+    for state in states:
+        for problem in state.problems():
             print(problem)
-    print_table(["set", *_COUNTS, "state"], map(_row, stocks), right=_COUNTS)
-    if faulty := [stock for stock in stocks if stock.problems()]:
-        verdict = f"{benchmark.name} in {root} has faults in {count(len(faulty), 'set')} of {len(stocks)}."
+    print_table(["set", *_COUNTS, "state"], map(_row, states), right=_COUNTS)
+    if faulty := [state for state in states if state.problems()]:
+        verdict = f"{benchmark.name} in {root} has faults in {count(len(faulty), 'set')} of {len(states)}."
         raise UserError("\n".join([verdict, *_advice(benchmark, root, faulty)]))
     say(f"{benchmark.name} in {root} is complete, and every image decodes.")
 
@@ -68,24 +68,24 @@ def _meter(progress: Progress, label: str) -> Meter:
     return show
 
 
-def _row(stock: Stock) -> list[str]:
-    official = f"{stock.official:,}" if stock.official else "-"
-    if stock.listing is None:
-        return [stock.name, "-", official, "-", "-", "bad list" if stock.file.is_file() else "no list"]
-    length = "short" if len(stock.listing) < (stock.official or 0) else "long"
-    faults = {"bad list": stock.fault, length: stock.wrong_length, "missing": stock.missing, "damaged": stock.damaged}
-    state = ", ".join(word for word, found in faults.items() if found) or "ok"
+def _row(state: ListState) -> list[str]:
+    official = f"{state.official:,}" if state.official else "-"
+    if state.listing is None:
+        return [state.name, "-", official, "-", "-", "bad list" if state.file.is_file() else "no list"]
+    length = "short" if len(state.listing) < (state.official or 0) else "long"
+    faults = {"bad list": state.fault, length: state.wrong_length, "missing": state.missing, "damaged": state.damaged}
+    verdict = ", ".join(word for word, found in faults.items() if found) or "ok"
     return [
-        stock.name,
-        f"{len(stock.listing):,}",
+        state.name,
+        f"{len(state.listing):,}",
         official,
-        f"{len(stock.missing):,}",
-        f"{len(stock.damaged):,}",
-        state,
+        f"{len(state.missing):,}",
+        f"{len(state.damaged):,}",
+        verdict,
     ]
 
 
-def _advice(benchmark: Benchmark, root: Path, faulty: list[Stock]) -> list[str]:
+def _advice(benchmark: Benchmark, root: Path, faulty: list[ListState]) -> list[str]:
     lines = [f"To get what is missing: {download_command(benchmark.name, root)}"]
     if any(each.damaged or each.wrong_length or (each.fault and each.file.is_file()) for each in faulty):
         lines.append("It overwrites nothing, so first delete the images and lists that it should replace.")

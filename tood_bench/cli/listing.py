@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tood_bench.calibrators.catalog import CALIBRATORS
 from tood_bench.cli.terminal import console, print_table
+from tood_bench.continual.calibration import CalibrationSettings
 from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.data.settings import DatasetSettings
 from tood_bench.errors import UserError, suggestion
@@ -18,7 +19,6 @@ from tood_bench.registry.source import find_modules_in
 from tood_bench.regression.bundled import BUNDLED
 from tood_bench.regression.catalog import DETECTORS, REGRESSORS
 from tood_bench.settings import Settings, spelled
-from tood_bench.suite.calibration import CalibrationSettings
 from tood_bench.suite.document import bundled_suites
 
 REGISTRIES = (LEARNERS, CALIBRATORS, BACKBONES, REGRESSORS, DETECTORS)
@@ -85,7 +85,7 @@ def _show_methods(registry: Registry) -> None:
         except UserError as error:  # One broken plug-in must not hide the rest.
             rows.append([name, str(error), ""])
     for family, (builtin, _) in registry.families.items():
-        rows.append([f"{family}:NAME", _summary(Method(family, builtin.target, Settings, "")), ""])
+        rows.append([f"{family}:NAME", _summary(Method(registry, family, builtin.target, Settings, "")), ""])
     print_table(["name", "what it is", "settings"], rows)
 
 

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import console, count, duration, say
-from tood_bench.runner.assignments import Assignment, Event
+from tood_bench.runs.pending import Event, PendingRun
 from tood_bench.store import Store
 
 SECONDS_BETWEEN_LOG_LINES = 60
@@ -32,28 +32,28 @@ def add_bar(progress: Progress, label: str, total: int) -> Callable[[int], None]
 class RunDisplay:
     """Also the one writer of the database: it collects whatever a worker says that it has posted."""
 
-    def __init__(self, progress: Progress, assignments: Sequence[Assignment], store: Store) -> None:
+    def __init__(self, progress: Progress, pending_runs: Sequence[PendingRun], store: Store) -> None:
         self.progress, self.store = progress, store
-        self.left = {assignment.token: assignment.work for assignment in assignments}
-        self.overall = progress.add_task(count(len(assignments), "run"), total=sum(self.left.values()), stage="")
-        learners = learner_labels([each.job.run for each in assignments])
+        self.left = {pending.token: pending.work for pending in pending_runs}
+        self.overall = progress.add_task(count(len(pending_runs), "run"), total=sum(self.left.values()), stage="")
+        learners = learner_labels([each.planned.run for each in pending_runs])
         self.labels = {
             each.token: f"{run.dataset} {learners[run.id]} seed {run.seed}"
-            for each in assignments
-            for run in [each.job.run]
+            for each in pending_runs
+            for run in [each.planned.run]
         }
         self.tasks: dict[str, TaskID] = {}
         self.stages: dict[str, str] = {}
         self.work_done, self.runs_ended = 0.0, 0
         self.started = self.logged = time.monotonic()
 
-    def begin(self, assignment: Assignment) -> None:
-        self.tasks[assignment.token] = self.progress.add_task(
-            self.labels[assignment.token], total=self.left[assignment.token], stage=""
+    def begin(self, pending: PendingRun) -> None:
+        self.tasks[pending.token] = self.progress.add_task(
+            self.labels[pending.token], total=self.left[pending.token], stage=""
         )
 
-    def update(self, assignment: Assignment, event: Event) -> None:
-        token, label = assignment.token, self.labels[assignment.token]
+    def update(self, pending: PendingRun, event: Event) -> None:
+        token, label = pending.token, self.labels[pending.token]
         work = min(event.work + event.kept_work, self.left[token])
         self.left[token] -= work
         self.work_done += min(event.work, work)
@@ -68,14 +68,14 @@ class RunDisplay:
             self.logged = time.monotonic()
             say(f"{label}: {self.stages[token]}; {self._estimate()}")
 
-    def end(self, assignment: Assignment) -> None:
+    def end(self, pending: PendingRun) -> None:
         self.store.collect()
-        self.progress.remove_task(self.tasks.pop(assignment.token))
-        self.progress.advance(self.overall, self.left[assignment.token])
-        self.left[assignment.token] = 0
+        self.progress.remove_task(self.tasks.pop(pending.token))
+        self.progress.advance(self.overall, self.left[pending.token])
+        self.left[pending.token] = 0
         self.runs_ended += 1
         estimate = f"; {self._estimate()}" if any(self.left.values()) and self.work_done else ""
-        line = f"[{self.runs_ended}/{len(self.left)}] {self.labels[assignment.token]} has ended{estimate}"
+        line = f"[{self.runs_ended}/{len(self.left)}] {self.labels[pending.token]} has ended{estimate}"
         self.progress.console.print(line, soft_wrap=True)
 
     def _estimate(self) -> str:

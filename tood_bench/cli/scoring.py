@@ -8,14 +8,15 @@ from pathlib import Path
 from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATOR, PAPER_CALIBRATORS
 from tood_bench.cli.running import conclude, exit_on_failures
 from tood_bench.cli.terminal import say
+from tood_bench.continual.saved import Labels, score_saved, store_saved
+from tood_bench.errors import Problems, located
 from tood_bench.records import Score
 from tood_bench.registry.source import find_modules_in
-from tood_bench.runner.saved import Labels, score_saved, store_saved
 from tood_bench.scoring.saved import has_features
 from tood_bench.store import Store, variants
-from tood_bench.suite.continual import Choice, choices
 from tood_bench.suite.document import parse_yaml
-from tood_bench.suite.entries import Problems, located, read_entry
+from tood_bench.suite.entries import read_entry
+from tood_bench.suite.methods import ConfiguredMethod, configured
 
 
 def score_folder(
@@ -46,13 +47,13 @@ def score_folder(
         exit_on_failures(entries)
 
 
-def _read_calibrators(written: Sequence[str]) -> list[Choice]:
+def _read_calibrators(written: Sequence[str]) -> list[ConfiguredMethod]:
     find_modules_in(Path.cwd())
     problems, chosen = Problems(), []
     for text in written:
         with problems.noted():
             with located("--calibrator"):
                 value = parse_yaml(text)
-            chosen += choices(CALIBRATORS, read_entry(value, "--calibrator"), can_sweep=True)
+            chosen += configured(CALIBRATORS, read_entry(value, "--calibrator"), can_sweep=True)
     problems.raise_any()
     return chosen

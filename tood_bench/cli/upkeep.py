@@ -6,10 +6,10 @@ from pathlib import Path
 from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import count, print_table, say
 from tood_bench.errors import some
-from tood_bench.runner.cleaning import clean
-from tood_bench.runner.merging import copy_checkpoints, merge_records
 from tood_bench.store import Selection, Store
 from tood_bench.store.merging import Merged
+from tood_bench.upkeep.cleaning import clean
+from tood_bench.upkeep.merging import copy_checkpoints, merge_records
 
 
 def merge_results(sources: Sequence[Path], results: Path, db: str | None) -> None:
@@ -39,7 +39,7 @@ def _describe(source: Path, merged: Merged) -> None:
             f"Conflict: {run.dataset} {run.learner} seed {run.seed} ({run.id}) has other weights in {source} "
             f"from checkpoint {conflict.checkpoint} on. {outcome}"
         )
-    for each in merged.rivalries:
+    for each in merged.version_conflicts:
         guess = " It was trained with last, or was here first. Running a suite makes its own version current."
         say(
             f"{each.method} has two versions, and the results of {each.outdated} are kept as outdated. "

@@ -31,23 +31,23 @@ class Downloader:
         lists = [self.root / benchmark.list_file(name) for name in benchmark.lists]
         self._supply(LISTS, [str(file) for file in lists if not file.is_file()], len(lists))
 
-        stocks = [take_stock(benchmark, self.root, name) for name in benchmark.lists]
-        problems = [f"{stock.fault} Delete the list to get the official one." for stock in stocks if stock.fault]
-        for archive in dict.fromkeys(archive_of(benchmark, stock.name) for stock in stocks):
-            served = [stock for stock in stocks if archive_of(benchmark, stock.name) == archive]
-            missing = [file for stock in served for file in stock.missing]
+        states = [take_stock(benchmark, self.root, name) for name in benchmark.lists]
+        problems = [f"{state.fault} Delete the list to get the official one." for state in states if state.fault]
+        for archive in dict.fromkeys(archive_of(benchmark, state.name) for state in states):
+            served = [state for state in states if archive_of(benchmark, state.name) == archive]
+            missing = [file for state in served for file in state.missing]
             try:
                 if archive:
-                    self._supply(archive, missing, sum(len(stock.listing or ()) for stock in served))
+                    self._supply(archive, missing, sum(len(state.listing or ()) for state in served))
                 elif missing:
                     problems.append(missing_imagenet(self.root, len(missing)))
             except DiskTooSmall as error:
                 raise UserError("\n".join([*problems, str(error)])) from None
             except UserError as error:
                 problems.append(str(error))
-        for stock in stocks:
-            if stock.wrong_length:
-                self.note(f"{stock.wrong_length} It is kept. Delete it to get the official one.")
+        for state in states:
+            if state.wrong_length:
+                self.note(f"{state.wrong_length} It is kept. Delete it to get the official one.")
         if problems:
             raise UserError("\n".join(problems))
 

@@ -12,7 +12,7 @@ from tood_bench.errors import UserError
 
 
 @dataclass
-class Stock:
+class ListState:
     """The state of one list and its images."""
 
     name: str
@@ -37,36 +37,36 @@ class Stock:
         return [*filter(None, (self.fault, self.wrong_length)), *missing, *self.damaged]
 
 
-def take_stock(benchmark: Benchmark, root: Path, name: str) -> Stock:
-    stock = Stock(name, root / benchmark.list_file(name), benchmark.lists[name])
-    if not stock.file.is_file():
-        stock.fault = f"{stock.file} is missing."
-        return stock
+def take_stock(benchmark: Benchmark, root: Path, name: str) -> ListState:
+    state = ListState(name, root / benchmark.list_file(name), benchmark.lists[name])
+    if not state.file.is_file():
+        state.fault = f"{state.file} is missing."
+        return state
     try:
-        stock.listing = read_list(name, stock.file, root / benchmark.image_folder(name), is_ood=name in benchmark.ood)
+        state.listing = read_list(name, state.file, root / benchmark.image_folder(name), is_ood=name in benchmark.ood)
     except UserError as error:
-        stock.fault = str(error)
+        state.fault = str(error)
     else:
-        stock.missing, _ = survey(stock.listing)
-    return stock
+        state.missing, _ = survey(state.listing)
+    return state
 
 
-def verify(benchmark: Benchmark, root: Path, decoding: Callable[[str, int], Advance]) -> list[Stock]:
+def verify(benchmark: Benchmark, root: Path, decoding: Callable[[str, int], Advance]) -> list[ListState]:
     """Reads every list and decodes every image. It neither writes nor trusts the cache."""
-    stocks = [take_stock(benchmark, root, name) for name in benchmark.lists]
-    listings = [stock.listing for stock in stocks if stock.listing]
+    states = [take_stock(benchmark, root, name) for name in benchmark.lists]
+    listings = [state.listing for state in states if state.listing]
     shared = dict(overlaps(listings, has_own=False))
-    for stock in stocks:
-        if (listing := stock.listing) is None:
+    for state in states:
+        if (listing := state.listing) is None:
             continue
-        stock.fault = shared.get(listing)
+        state.fault = shared.get(listing)
         try:
-            if stock.name in benchmark.splits:
+            if state.name in benchmark.splits:
                 check_labels(listing, benchmark.classes)
         except UserError as error:
-            stock.fault = f"{stock.file}: {error}"
-        missing = set(stock.missing)
+            state.fault = f"{state.file}: {error}"
+        missing = set(state.missing)
         if rows := [row for row, file in enumerate(listing.files()) if file not in missing]:
             present = replace(listing, paths=[listing.paths[row] for row in rows], labels=listing.labels[rows])
-            stock.damaged = damaged_images(present, decoding(stock.name, len(rows)))
-    return stocks
+            state.damaged = damaged_images(present, decoding(state.name, len(rows)))
+    return states

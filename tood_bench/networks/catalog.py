@@ -25,12 +25,12 @@ BACKBONES = Registry(
     kind="backbone",
     base="tood_bench.networks.network:Backbone",
     builtins={
-        "resnet32": Builtin("tood_bench.networks.resnet32:ResNet32", ResNet32Settings),
-        "resnet18": Builtin("tood_bench.networks.borrowed:ResNet18", Settings),
-        "resnet50": Builtin("tood_bench.networks.borrowed:ResNet50", Settings),
-        "vit_b_16": Builtin("tood_bench.networks.borrowed:VitB16", PretrainedSettings),
-        "convnet": Builtin("tood_bench.networks.convnet:ConvNet", Settings),
+        "resnet32": Builtin("tood_bench.networks.resnet32:ResNet32", "ResNet-32", ResNet32Settings),
+        "resnet18": Builtin("tood_bench.networks.borrowed:ResNet18", "ResNet-18", Settings),
+        "resnet50": Builtin("tood_bench.networks.borrowed:ResNet50", "ResNet-50", Settings),
+        "vit_b_16": Builtin("tood_bench.networks.borrowed:VitB16", "ViT-B/16", PretrainedSettings),
+        "convnet": Builtin("tood_bench.networks.convnet:ConvNet", "ConvNet", Settings),
     },
-    families={"timm": (Builtin("tood_bench.networks.borrowed:Timm", TimmSettings), "model")},
+    families={"timm": (Builtin("tood_bench.networks.borrowed:Timm", "timm", TimmSettings), "model")},
     aliases={"vit_b/16": "vit_b_16"},
 )

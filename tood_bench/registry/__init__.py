@@ -14,6 +14,8 @@ from tood_bench.settings import Settings, spelled
 class Builtin:
     target: str
     """`module:Class`, imported only when it is needed."""
+    title: str
+    """Its name in tables and figures."""
     settings: type[Settings] | None = None
     """Given apart from the class where its module imports torch, so that reading a suite stays quick."""
     version: int = 1
@@ -22,6 +24,7 @@ class Builtin:
 
 @dataclass(frozen=True)
 class Method:
+    registry: "Registry" = field(repr=False, compare=False)
     name: str
     target: str
     settings: type[Settings]
@@ -46,21 +49,30 @@ class Registry:
     def names(self) -> list[str]:
         return [*self.builtins, *(name for name in self._installed() if name not in self.builtins)]
 
+    @property
+    def titles(self) -> dict[str, str]:
+        """In the order of tables."""
+        return {name: builtin.title for name, builtin in self.builtins.items()}
+
     def find(self, written: str) -> Method:
         family, colon, member = written.strip().partition(":")
         if colon and family.lower() in self.families:
             builtin, setting = self.families[family.lower()]
-            return _builtin(f"{family.lower()}:{member}", builtin, {setting: member})
+            return self._builtin(f"{family.lower()}:{member}", builtin, {setting: member})
         if colon:
             return self._users(written.strip(), written.strip())
         name = spelled(written, [*self.builtins, *self.aliases])
         name = self.aliases.get(name, name)
         if name in self.builtins:
-            return _builtin(name, self.builtins[name], {})
+            return self._builtin(name, self.builtins[name], {})
         installed = self._installed()
         if (name := spelled(written, installed)) in installed:
             return self._users(name, installed[name])
         raise UserError(f'"{written}" is not a {self.kind}. {suggestion(written, self.names())}')
+
+    def _builtin(self, name: str, builtin: Builtin, preset: Mapping[str, str]) -> Method:
+        settings = builtin.settings or _load(builtin.target).Settings
+        return Method(self, name, builtin.target, settings, str(builtin.version), preset)
 
     def _installed(self) -> dict[str, str]:
         from importlib.metadata import entry_points
@@ -74,12 +86,7 @@ class Registry:
             raise UserError(f'The {self.kind} "{name}" cannot be loaded: {type(error).__name__}: {error}') from error
         if not (isinstance(found, type) and issubclass(found, _load(self.base))):
             raise UserError(f'"{name}" is not a {self.kind}: it must extend {self.base.replace(":", ".")}.')
-        return Method(name, target, _load(target).Settings, source_version(target.partition(":")[0]))
-
-
-def _builtin(name: str, builtin: Builtin, preset: Mapping[str, str]) -> Method:
-    settings = builtin.settings or _load(builtin.target).Settings
-    return Method(name, builtin.target, settings, str(builtin.version), preset)
+        return Method(self, name, target, _load(target).Settings, source_version(target.partition(":")[0]))
 
 
 def _load(target: str) -> Any:

@@ -22,7 +22,6 @@ class Setup:
     training: TrainingSettings
     features: int
     seed: int
-    is_original: bool
     device: torch.device
 
 
@@ -31,13 +30,11 @@ class Regressor(ABC):
 
     Settings: ClassVar[type[settings.Settings]] = settings.Settings
     heads: ClassVar[int] = 1
-    original_offset: ClassVar[int] = 0
-    """torchregress seeds member i with the run's seed plus this plus i, so neighbouring seeds share members."""
 
     def __init__(self, setup: Setup, members: int = 1) -> None:
         self.setup, self.settings, self.lr = setup, setup.settings, setup.training.lr
         self.network = Architecture(setup.features, setup.training.width, self.heads)
-        generators = [self._member_generator(member) for member in range(members)]
+        generators = [torch.Generator().manual_seed(self.member_seed(member)) for member in range(members)]
         self.weights = torch.stack([self.network.initial(each) for each in generators]).to(setup.device)
         self.parameters = [self.weights.requires_grad_()]
         self.random = generators[0]
@@ -68,10 +65,8 @@ class Regressor(ABC):
         """Drawn on the CPU, so that a seed means the same on every device."""
         return torch.randn(shape, generator=random).to(self.setup.device)
 
-    def _member_generator(self, member: int) -> torch.Generator:
-        setup = self.setup
-        own = derived_seed(setup.seed, f"{setup.name} member", member)
-        return torch.Generator().manual_seed(setup.seed + self.original_offset + member if setup.is_original else own)
+    def member_seed(self, member: int) -> int:
+        return derived_seed(self.setup.seed, f"{self.setup.name} member", member)
 
 
 def squared_error(outputs: Tensor, y: Tensor) -> Tensor:

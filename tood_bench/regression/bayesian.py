@@ -9,8 +9,6 @@ from tood_bench.regression.base import Regressor, Setup, squared_error
 class BayesianNetwork(Regressor):
     """Blundell et al. 2015: the squared error of one draw, plus the divergence of the weights from a prior N(0, 1)."""
 
-    original_offset = 800
-
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.log_sd = torch.full_like(self.weights, self.settings.initial_log_sd, requires_grad=True)

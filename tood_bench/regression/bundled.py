@@ -25,7 +25,7 @@ class Bundled(ABC):
         return Sizes(given.train_rows, given.calibration_rows, given.test_rows, given.ood_rows)
 
     @property
-    def is_original(self) -> bool:
+    def follows_torchregress(self) -> bool:
         return self.settings.protocol == "original"
 
     def identity(self) -> object:
@@ -42,7 +42,7 @@ class Synthetic(Bundled):
     """A noisy curve on [-3, 3]. OOD rows lie on both sides of it, beyond a gap, and are noisier."""
 
     def splits(self, seed: int) -> Splits:
-        if self.is_original:
+        if self.follows_torchregress:
             return self._on_grids(seed)
 
         def drawn(part: str, rows: int, low: float, high: float, sd: float) -> Rows:
@@ -89,7 +89,7 @@ class Diabetes(Bundled):
         ranked = np.argsort(-np.abs(table.x[:, BODY_MASS_INDEX]), kind="stable")
         ood, familiar = table.take(ranked[: sizes.ood]), table.take(ranked[sizes.ood :])
         order = random_stream(seed, "split").permutation(len(familiar))
-        splits = dealt(familiar, ood, order, sizes).standardised(features=not self.is_original, targets=True)
+        splits = dealt(familiar, ood, order, sizes).standardised(features=not self.follows_torchregress, targets=True)
         return splits.with_training_noise(random_stream(seed, "target noise").normal(0, DIABETES_NOISE, sizes.train))
 
 

@@ -1,6 +1,6 @@
 """The names of the regression methods and of their calibrators."""
 
-from tood_bench.calibrators import CALIBRATORS
+from tood_bench.calibrators.catalog import CALIBRATORS
 from tood_bench.registry import Builtin, Registry
 from tood_bench.regression import settings
 
@@ -11,13 +11,19 @@ REGRESSORS = Registry(
     kind="regressor",
     base="tood_bench.regression.base:Regressor",
     builtins={
-        "deep_ensemble": Builtin("tood_bench.regression.ensembles:DeepEnsemble", settings.EnsembleSettings),
-        "heteroscedastic_ensemble": Builtin(
-            "tood_bench.regression.ensembles:HeteroscedasticEnsemble", settings.EnsembleSettings
+        "deep_ensemble": Builtin(
+            "tood_bench.regression.ensembles:DeepEnsemble", "Deep ensemble", settings.EnsembleSettings
         ),
-        "mc_dropout": Builtin("tood_bench.regression.dropout:McDropout", settings.DropoutSettings),
-        "swag": Builtin("tood_bench.regression.swag:Swag", settings.SwagSettings),
-        "bayesian_network": Builtin("tood_bench.regression.bayesian:BayesianNetwork", settings.BayesianSettings),
+        "heteroscedastic_ensemble": Builtin(
+            "tood_bench.regression.ensembles:HeteroscedasticEnsemble",
+            "Heteroscedastic ensemble",
+            settings.EnsembleSettings,
+        ),
+        "mc_dropout": Builtin("tood_bench.regression.dropout:McDropout", "MC dropout", settings.DropoutSettings),
+        "swag": Builtin("tood_bench.regression.swag:Swag", "SWAG", settings.SwagSettings),
+        "bayesian_network": Builtin(
+            "tood_bench.regression.bayesian:BayesianNetwork", "Bayesian network", settings.BayesianSettings
+        ),
     },
     aliases={"bnn": "bayesian_network", "heteroscedastic": "heteroscedastic_ensemble"},
 )
@@ -26,9 +32,11 @@ DETECTORS = Registry(
     kind="detector",
     base="tood_bench.regression.detectors:Detector",
     builtins={
-        "uncertainty": Builtin("tood_bench.regression.detectors:Uncertainty"),
-        "mahalanobis": Builtin("tood_bench.regression.detectors:Mahalanobis"),
+        "uncertainty": Builtin("tood_bench.regression.detectors:Uncertainty", "Uncertainty"),
+        "mahalanobis": Builtin("tood_bench.regression.detectors:Mahalanobis", "Mahalanobis distance"),
         # The store keeps one current version under a calibrator's name, and both kinds of suite run this code.
-        "kde": Builtin("tood_bench.regression.detectors:Density", version=CALIBRATORS.builtins["kde"].version),
+        "kde": Builtin(
+            "tood_bench.regression.detectors:Density", "Kernel density", version=CALIBRATORS.builtins["kde"].version
+        ),
     },
 )

@@ -14,8 +14,6 @@ LOG_VARIANCE_RANGE = (-8.0, 4.0)
 class DeepEnsemble(Regressor):
     """Lakshminarayanan et al. 2017, on squared error: the uncertainty is the members' disagreement."""
 
-    original_offset = 10
-
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup, setup.settings.members)
 
@@ -27,7 +25,6 @@ class HeteroscedasticEnsemble(DeepEnsemble):
     """Lakshminarayanan et al. 2017: each member also predicts the noise, and is trained on the Gaussian likelihood."""
 
     heads = 2
-    original_offset = 100
 
     def loss(self, x: Tensor, y: Tensor) -> Tensor:
         mean, log_variance = self.outputs(x).unbind(dim=2)

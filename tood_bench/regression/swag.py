@@ -12,8 +12,6 @@ from tood_bench.regression.base import Regressor, Setup, squared_error
 class Swag(Regressor):
     """Maddox et al. 2019: the snapshots' mean, with their variances plus a low-rank covariance of the last few."""
 
-    original_offset = 700
-
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.snapshots = 0

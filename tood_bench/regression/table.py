@@ -27,12 +27,12 @@ _MEAN = re.compile(r"(average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Table:
+class TableSource:
     familiar: Rows
     ood: Rows
     sizes: Sizes
     description: dict[str, object]
-    is_original: bool = False
+    follows_torchregress: bool = False
 
     def identity(self) -> object:
         return self.description
@@ -45,7 +45,7 @@ class Table:
         return dealt(self.familiar, self.ood, order, self.sizes).standardised(features=True, targets=True)
 
 
-def open_table(settings: TableSettings, folder: Path) -> Table:
+def open_table(settings: TableSettings, folder: Path) -> TableSource:
     """Rows and columns are put in an order of our own, so that sorting a sheet changes no result."""
     target = column_name(settings.target)
     features, values = _read(settings.file, settings, folder)
@@ -68,7 +68,7 @@ def open_table(settings: TableSettings, folder: Path) -> Table:
         raise UserError(f'The target "{target}" is the same in every row that is not OOD.')
     description |= {f"dataset.{part}_rows": rows for part, rows in vars(sizes).items()}
     description["fingerprint.table"] = hashlib.sha256(np.vstack([values, ood]).astype("<f8").tobytes()).hexdigest()[:16]
-    return Table(Rows(values[:, :-1], values[:, -1]), Rows(ood[:, :-1], ood[:, -1]), sizes, description)
+    return TableSource(Rows(values[:, :-1], values[:, -1]), Rows(ood[:, :-1], ood[:, -1]), sizes, description)
 
 
 def _read(file: str, settings: TableSettings, folder: Path, known: list[str] | None = None) -> tuple[list[str], Floats]:

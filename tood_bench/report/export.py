@@ -72,7 +72,7 @@ def load_cells(
 
     frames = []
     for about, result in _load(results, db, suite, dataset, learner):
-        if result.run.kind != "continual":
+        if not result.measurements.cells:
             continue
         measured, seen = result.measurements, np.tril_indices(result.run.tasks)
         of_a_task = {name: matrix[seen] for name, matrix in _task_matrices(measured).items()}
@@ -116,11 +116,11 @@ def _described(store: Store, selection: Selection) -> Iterator[tuple[dict[str, A
             "calibrator": result.score.calibrator,
             "variant": variant[result.score.id] or "none",  # pandas would drop an empty cell from its groups.
             "seed": result.run.seed,
-            "comparable": result.run.kind == "continual" and not result.caveats,
+            "comparable": bool(result.measurements.cells) and not result.caveats,
             "caveats": "; ".join(result.caveats),
             "kind": result.run.kind,
             "tasks": result.run.tasks,
-            "device": result.progress.device if result.progress else "",
+            "device": result.progress.devices_text if result.progress else "",
             "precision": result.progress.precision if result.progress else "",
             "score_id": result.score.id,
         }

@@ -6,48 +6,13 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from tood_bench.calibrators import catalog as calibrators
+from tood_bench.learners import catalog as learners
 from tood_bench.settings import digest
 
 DATASETS = {"cifar10": "CIFAR-10", "cifar100": "CIFAR-100", "imagenet200": "ImageNet-200", "imagenet": "ImageNet-1K"}
-LEARNERS = {
-    "icarl": "iCaRL",
-    "bic": "BiC",
-    "der": "DER",
-    "wa": "WA",
-    "lwf": "LwF",
-    "er_ace": "ER-ACE",
-    "ewc": "EWC",
-    "replay": "Replay",
-    "finetune": "Fine-tuning",
-    "joint": "Joint",
-}
-CALIBRATORS = {
-    "energy": "Energy",
-    "mean_shift": "Mean Shift",
-    "robust_anchor": "Robust Anchor",
-    "neighbour_anchor": "Neighbour Anchor",
-    "task_max": "Task Max",
-    "z_norm": "Z-Norm",
-    "task_temperature": "Task Temperature",
-    "msp": "MSP",
-    "mls": "MLS",
-    "gen": "GEN",
-    "temp_scaling": "TempScale",
-    "klm": "KLM",
-    "odin": "ODIN",
-    "react": "ReAct",
-    "ash": "ASH",
-    "scale": "SCALE",
-    "dice": "DICE",
-    "knn": "KNN",
-    "nnguide": "NNGuide",
-    "kde": "KDE",
-    "mds": "MDS",
-    "rmds": "RMDS",
-    "vim": "ViM",
-    "she": "SHE",
-    "fdbd": "fDBD",
-}
+LEARNERS = learners.LEARNERS.titles
+CALIBRATORS = calibrators.CALIBRATORS.titles
 OOD_SETS = {
     **DATASETS,
     "tin": "Tiny ImageNet",

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from tood_bench.errors import UserError
 from tood_bench.settings import plain
-from tood_bench.store import Entry, Selection, Store
+from tood_bench.store import Selection, Store, StoreEntry
 
 
 def no_results(place: object) -> UserError:
     return UserError(f"There are no results in {place} yet. Run a suite first, for example: tood-bench run demo")
 
 
-def selected_entries(store: Store, selection: Selection) -> list[Entry]:
+def selected_entries(store: Store, selection: Selection) -> list[StoreEntry]:
     """The entries in any state, each under the selected ones of its suites only."""
     entries = store.entries()
     if not entries:
@@ -19,6 +19,6 @@ def selected_entries(store: Store, selection: Selection) -> list[Entry]:
     return [_under_selected_suites(entry, selection) for entry in selection.checked(entries, store.name)]
 
 
-def _under_selected_suites(entry: Entry, selection: Selection) -> Entry:
+def _under_selected_suites(entry: StoreEntry, selection: Selection) -> StoreEntry:
     wanted = set(map(plain, selection.suites))
     return replace(entry, suites=tuple(suite for suite in entry.suites if not wanted or plain(suite) in wanted))

@@ -1,4 +1,4 @@
-"""Trains, evaluates and resumes: here, on several GPUs, or on Slurm."""
+"""Gives runs to devices, processes and Slurm."""
 
 from typing import TYPE_CHECKING, Any
 

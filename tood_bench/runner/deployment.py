@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from tood_bench.continual.check import find_images
+from tood_bench.continual.config import RunConfig
+from tood_bench.continual.evaluation import Evaluator
+from tood_bench.continual.features import Features
+from tood_bench.continual.images import ImageSources, training_images
+from tood_bench.continual.training import Trainer
 from tood_bench.errors import UserError
 from tood_bench.outputs import Memory
-from tood_bench.runner.assignments import assignments
-from tood_bench.runner.evaluation import Evaluator
-from tood_bench.runner.features import Features
-from tood_bench.runner.hardware import choose_device
-from tood_bench.runner.images import Library, training_images
-from tood_bench.runner.preflight import find_images
-from tood_bench.runner.training import Trainer
+from tood_bench.runner.kinds import load_plan
+from tood_bench.runs.hardware import choose_device
+from tood_bench.runs.pending import pending_runs
 from tood_bench.settings import plain
-from tood_bench.suite.loading import load_plan
 
 
 def load_checkpoint(
@@ -34,22 +35,21 @@ def load_checkpoint(
     plan = load_plan(str(suite), settings, Path(data_root))
     chosen = [
         each
-        for each in assignments(plan, Path(results), None)
-        if plain(learner) in (plain(each.job.run.learner), each.job.run.id) and seed in (None, each.job.run.seed)
+        for each in pending_runs(plan, Path(results), None)
+        if plain(learner) in (plain(each.planned.run.learner), each.planned.run.id)
+        and seed in (None, each.planned.run.seed)
     ]
-    if len(chosen) != 1 or chosen[0].job.run.kind != "continual":
-        runs = "".join(f"\n  {job.run.id}  {job.label}" for job in plan.jobs)
+    if len(chosen) != 1 or not isinstance(chosen[0].planned.config, RunConfig):
+        runs = "".join(f"\n  {planned.run.id}  {planned.label}" for planned in plan.runs)
         raise UserError(f"The learner and seed must pick one continual run of {suite}, which has:{runs}")
-    (assignment,) = chosen
-    if not -(tasks := assignment.job.run.tasks) <= checkpoint < tasks:
+    (pending,) = chosen
+    if not -(tasks := pending.planned.run.tasks) <= checkpoint < tasks:
         raise UserError(f"There is no checkpoint {checkpoint}: the run has 0 to {tasks - 1}.")
-    recipe, number = assignment.job.recipe, checkpoint % tasks
-    if number >= assignment.kept_tasks:
-        raise UserError(
-            f"{assignment.folder.checkpoint(number)} does not exist. Run the suite with these settings first."
-        )
+    config, number = pending.planned.config, checkpoint % tasks
+    if number >= pending.kept_tasks:
+        raise UserError(f"{pending.folder.checkpoint(number)} does not exist. Run the suite with these settings first.")
     find_images(chosen)
-    library = Library(assignment.stamps, choose_device(device))
-    trainer = Trainer(assignment, library.open(*training_images(recipe)), lambda _: None)
+    sources = ImageSources(pending.stamps, choose_device(device))
+    trainer = Trainer(pending, sources.open(*training_images(config)), lambda _: None)
     features = Features(trainer.restore(number), None, lambda _: None)
-    return Evaluator(trainer, library).memory(features, recipe.evaluations[0], with_model=True)
+    return Evaluator(trainer, sources).memory(features, config.evaluations[0], with_model=True)

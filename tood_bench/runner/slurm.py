@@ -1,4 +1,4 @@
-"""Submits assignments as a Slurm job array, and knows which are still in the queue."""
+"""Submits runs as a Slurm job array, and knows which are still in the queue."""
 
 import io
 import os
@@ -19,7 +19,7 @@ from tood_bench.files import write_atomically
 if TYPE_CHECKING:
     from submitit import SlurmExecutor
 
-    from tood_bench.runner.assignments import Assignment
+    from tood_bench.runs.pending import PendingRun
 
 JOB_NAME = "tood-bench"
 LARGEST_ARRAY = 1000
@@ -109,19 +109,19 @@ def queued_runs(results: Path) -> dict[str, str]:
     return {run: f"{states[job]} as job {job}" for run, job in submitted.items() if job in states}
 
 
-def submit(assignments: Sequence["Assignment"], modules: Path, device: str, resources: Resources) -> str:
+def submit(pending_runs: Sequence["PendingRun"], modules: Path, device: str, resources: Resources) -> str:
     """Give the array's job number, or several if one array cannot hold the runs."""
     from submitit.core.utils import FailedJobError
 
     from tood_bench.runner.slurm_task import SlurmTask
 
-    results, arrays = assignments[0].folder.results.resolve(), []
+    results, arrays = pending_runs[0].folder.results.resolve(), []
     if "," in device:
         raise UserError("With --slurm each run has its own job, so --device takes one device. Use --jobs for several.")
     if {"%", "\\"} & set(str(results)):
         raise UserError(f"Slurm reads % and \\ in a path as patterns. Choose other --results than {results}.")
     executor = _executor(results, resources)
-    moved = [replace(each, folder=replace(each.folder, results=results)) for each in assignments]
+    moved = [replace(each, folder=replace(each.folder, results=results)) for each in pending_runs]
     tasks = [SlurmTask(each.folder, pickle.dumps(each), device, resources.cpus, modules, Path.cwd()) for each in moved]
     for first in range(0, len(tasks), LARGEST_ARRAY):
         array = tasks[first : first + LARGEST_ARRAY]

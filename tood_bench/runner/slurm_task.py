@@ -12,15 +12,15 @@ from typing import Any
 
 from tood_bench.records import Failure
 from tood_bench.registry.source import find_modules_in
-from tood_bench.runner.assignments import Event
-from tood_bench.runner.folder import RunFolder
+from tood_bench.runs.folder import RunFolder
+from tood_bench.runs.pending import Event
 from tood_bench.store.inbox import Inbox
 
 
 @dataclass(frozen=True)
 class SlurmTask:
     folder: RunFolder
-    assignment: bytes
+    pending: bytes
     """Unpickled only once users' modules can be found."""
     device: str
     cpus: int
@@ -36,12 +36,12 @@ class SlurmTask:
             find_modules_in(self.suite_folder, self.working_folder)
             from tood_bench.runner.worker import work
 
-            assignment = pickle.loads(self.assignment)
+            pending = pickle.loads(self.pending)
         except Exception as error:
             reason = f"It could not start on its Slurm node: {type(error).__name__}: {error}"
             Inbox(self.folder.results).post([Failure(self.folder.run_id, reason)])
             raise
-        work(assignment, self.device, _log)
+        work(pending, self.device, _log)
 
     def checkpoint(self) -> Any:
         """submitit requeues what this gives. All state is in the run's checkpoints, so that is the same task."""

@@ -1,4 +1,4 @@
-"""Carries out one assignment, in whichever process. It writes files only, never the database."""
+"""Carries out one pending run, in whichever process. It writes files only, never the database."""
 
 import errno
 from contextlib import nullcontext
@@ -8,19 +8,16 @@ from filelock import FileLock, Timeout
 
 from tood_bench.files import UNFINISHED
 from tood_bench.records import Failure
-from tood_bench.runner.assignments import Assignment, Event, Listener
-from tood_bench.runner.continual import run_continual
-from tood_bench.runner.failures import explain
-from tood_bench.runner.hardware import choose_device, keep_freed_memory
-from tood_bench.runner.regression import run_regression
+from tood_bench.runner.kinds import KINDS
+from tood_bench.runs.failures import explain
+from tood_bench.runs.hardware import choose_device, keep_freed_memory
+from tood_bench.runs.pending import Event, Listener, PendingRun
 from tood_bench.store.inbox import Inbox
 
-RUNNERS = {"continual": run_continual, "regression": run_regression}
 
-
-def work(assignment: Assignment, device_name: str, listen: Listener) -> None:
+def work(pending: PendingRun, device_name: str, listen: Listener) -> None:
     """A run's own failure is posted as its result. Only a full disk, which would fail every run, is raised."""
-    folder, run = assignment.folder, assignment.job.run
+    folder, run = pending.folder, pending.planned.run
     folder.lock.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.lock)
     try:
@@ -31,10 +28,11 @@ def work(assignment: Assignment, device_name: str, listen: Listener) -> None:
     try:
         for litter in folder.path.rglob(f"*{UNFINISHED}"):
             litter.unlink()
-        device = choose_device(device_name)
+        pending.planned.check_unedited()
+        kind, device = KINDS[run.kind], choose_device(device_name)
         keep_freed_memory()
         with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-            RUNNERS[run.kind](assignment, device, listen)
+            kind.stage(kind.run)(pending, device, listen)
     except Exception as error:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise

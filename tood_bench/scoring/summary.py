@@ -54,7 +54,9 @@ class Measurements:
         return triangle([facts["accuracy"] for facts in self.evaluation_facts])
 
     def summary(self) -> dict[str, float]:
-        """Every summary value of a continual run. One that the run does not define is absent."""
+        """Every summary value of a run. One that the run does not define is absent."""
+        if not self.cells:  # With no stream to average over, the values are stored as they are.
+            return dict(self.score_facts[0]["metrics"])
         return {**self._detection(), **self._accuracy(), **self._abstention()}
 
     def _detection(self) -> dict[str, float]:

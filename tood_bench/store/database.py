@@ -19,7 +19,7 @@ from tood_bench.store.history import read_history, read_versions
 from tood_bench.store.inbox import Inbox, read_records
 from tood_bench.store.reading import read_entries, read_results
 from tood_bench.store.records_file import Contents, export_lines
-from tood_bench.store.results import Entry, Result, Selection
+from tood_bench.store.results import Result, Selection, StoreEntry
 from tood_bench.store.writing import first_difference, has_owners, write_records, write_versions
 
 DATABASE_FILE = "results.db"
@@ -73,12 +73,12 @@ class Store:
                 write_records(session, posted)
             path.unlink(missing_ok=True)
 
-    def entries(self, selection: Selection | None = None) -> list[Entry]:
+    def entries(self, selection: Selection | None = None) -> list[StoreEntry]:
         """Everything that was planned, in any state, in a fixed order."""
         with self.reading() as session:
             return [entry for entry in read_entries(session) if selection is None or entry in selection]
 
-    def results(self, entries: Sequence[Entry] | None = None) -> list[Result]:
+    def results(self, entries: Sequence[StoreEntry] | None = None) -> list[Result]:
         """The numbers of the finished entries. No other state has any, so part of a run is never averaged."""
         finished = [entry for entry in (self.entries() if entries is None else entries) if entry.state == "finished"]
         with self.reading() as session:

@@ -10,7 +10,7 @@ from tood_bench.store.database import Store
 from tood_bench.store.history import History, read_history, read_versions
 from tood_bench.store.reading import read_entries
 from tood_bench.store.records_file import Contents
-from tood_bench.store.versions import Rivalry, Usage, settle_versions
+from tood_bench.store.versions import Usage, VersionConflict, settle_versions
 from tood_bench.store.writing import first_difference, write_records, write_versions
 
 
@@ -33,7 +33,7 @@ class Merged:
     new_results: int = 0
     """Scores that were not finished here, and now are."""
     conflicts: list[Conflict] = field(default_factory=list)
-    rivalries: list[Rivalry] = field(default_factory=list)
+    version_conflicts: list[VersionConflict] = field(default_factory=list)
 
 
 def merge_contents(store: Store, sources: Sequence[Contents]) -> list[Merged]:
@@ -45,9 +45,9 @@ def merge_contents(store: Store, sources: Sequence[Contents]) -> list[Merged]:
 def _merge_source(session: Session, contents: Contents) -> Merged:
     ours = Usage.of(read_versions(session), ((each.versions, each.progress) for each in read_entries(session)))
     theirs = Usage.of(contents.versions, ((each.versions, each.progress) for each in contents.histories))
-    versions, rivalries = settle_versions(ours, theirs)
+    versions, version_conflicts = settle_versions(ours, theirs)
     write_versions(session, versions)
-    merged = Merged(runs=len(contents.histories), rivalries=rivalries)
+    merged = Merged(runs=len(contents.histories), version_conflicts=version_conflicts)
     for history in contents.histories:
         _merge_run(session, history, merged)
     return merged

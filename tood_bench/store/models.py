@@ -38,6 +38,7 @@ class ProgressRow(Base):
     train_seconds: Mapped[float]
     train_images: Mapped[int] = mapped_column(BigInteger)
     weights: Mapped[list[Any]]
+    earlier: Mapped[list[Any]] = mapped_column(server_default="[]")
 
 
 class EvaluationRow(Base):

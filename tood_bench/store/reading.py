@@ -13,7 +13,7 @@ from tood_bench import records
 from tood_bench.outputs import Floats
 from tood_bench.scoring.summary import DETECTION_METRICS, GROUPS, Measurements
 from tood_bench.store import models
-from tood_bench.store.results import Entry, Result, State
+from tood_bench.store.results import Result, State, StoreEntry
 
 Recorded = TypeVar("Recorded")
 
@@ -22,7 +22,7 @@ def as_record(kind: type[Recorded], row: models.Base) -> Recorded:
     return kind(**{field.name: getattr(row, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
 
-def read_entries(session: Session) -> list[Entry]:
+def read_entries(session: Session) -> list[StoreEntry]:
     # Children are read before their parents, so that a run being written beside us cannot leave one orphaned.
     steps = select(models.ScoreStepRow.score_id, func.count()).group_by(models.ScoreStepRow.score_id)
     scored = {row[0]: row[1] for row in session.execute(steps)}
@@ -48,7 +48,7 @@ def read_entries(session: Session) -> list[Entry]:
         else:
             state = "failed" if row.error or run_error else "unfinished"
         entries.append(
-            Entry(
+            StoreEntry(
                 suites=tuple(sorted(suites[row.id])),
                 run=run,
                 progress=progress.get(run.id),
@@ -62,7 +62,7 @@ def read_entries(session: Session) -> list[Entry]:
     return sorted(entries, key=lambda e: (e.run.dataset, e.run.learner, e.score.calibrator, e.run.seed, e.score.id))
 
 
-def read_results(session: Session, entries: Iterable[Entry]) -> Iterator[Result]:
+def read_results(session: Session, entries: Iterable[StoreEntry]) -> Iterator[Result]:
     shared: dict[str, list[Any]] = {}
     for entry in entries:
         if entry.evaluation.id not in shared:
@@ -75,7 +75,9 @@ def read_results(session: Session, entries: Iterable[Entry]) -> Iterator[Result]
         )
         if len(measurements.score_facts) < entry.run.tasks or len(measurements.evaluation_facts) < entry.run.tasks:
             continue  # It has been retrained since the entry was read.
-        yield Result(**{field.name: getattr(entry, field.name) for field in fields(Entry)}, measurements=measurements)
+        yield Result(
+            **{field.name: getattr(entry, field.name) for field in fields(StoreEntry)}, measurements=measurements
+        )
 
 
 def read_cells(session: Session, score_id: str, tasks: int) -> dict[str, Floats]:

@@ -11,7 +11,8 @@ from tood_bench.errors import UserError
 from tood_bench.store.history import History
 from tood_bench.store.inbox import MANIFEST, as_line, read_records
 
-FORMAT = 1
+FORMAT = 2
+"""Each format only adds fields that have defaults, so the earlier ones read as they are."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def read_export(path: Path) -> Contents:
             manifest = None
         if not isinstance(manifest, dict) or manifest.get("record") != MANIFEST:
             raise UserError(f"{path} is not a file from tood-bench export --records.")
-        if manifest.get("format") != FORMAT:
+        if manifest.get("format") not in range(1, FORMAT + 1):
             raise UserError(f"{path} was written by a newer tood-bench. Upgrade tood-bench to open it.")
         if manifest.get("checksum") != _checksum(file) or not isinstance(manifest.get("versions"), dict):
             raise UserError(f"{path} was cut short or changed after it was exported. Copy or export it again.")

@@ -16,7 +16,7 @@ State = Literal["finished", "unfinished", "failed", "outdated"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class StoreEntry:
     """What a result is and how far it has come, without its numbers."""
 
     suites: tuple[str, ...]
@@ -46,19 +46,17 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Result(Entry):
+class Result(StoreEntry):
     """A finished entry with its numbers."""
 
     measurements: Measurements
 
     @cached_property
     def summary(self) -> dict[str, float]:
-        if self.run.kind == "regression":
-            return dict(self.measurements.score_facts[0]["metrics"])
         return self.measurements.summary()
 
 
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
+AnyEntry = TypeVar("AnyEntry", bound=StoreEntry)
 
 
 @dataclass(frozen=True)
@@ -69,7 +67,7 @@ class Selection:
     datasets: Sequence[str] = ()
     learners: Sequence[str] = ()
 
-    def __contains__(self, entry: Entry) -> bool:
+    def __contains__(self, entry: StoreEntry) -> bool:
         pairs = [
             (self.suites, entry.suites),
             (self.datasets, [entry.run.dataset]),
@@ -77,7 +75,7 @@ class Selection:
         ]
         return all(not wanted or set(map(plain, wanted)) & set(map(plain, names)) for wanted, names in pairs)
 
-    def checked(self, entries: Sequence[Entry], place: str) -> list[Entry]:
+    def checked(self, entries: Sequence[StoreEntry], place: str) -> list[StoreEntry]:
         """The selected entries. A name that matches none is an error, or a misspelling would hide results."""
         known = {
             "suite": {suite for entry in entries for suite in entry.suites},
@@ -127,7 +125,7 @@ def with_auto_settled(entries: Sequence[AnyEntry]) -> list[AnyEntry]:
     return [replace(entry, run=settled[entry.run.id]) if entry.run.id in settled else entry for entry in entries]
 
 
-def variants(entries: Sequence[Entry]) -> dict[str, str]:
+def variants(entries: Sequence[StoreEntry]) -> dict[str, str]:
     """By score id, what tells an entry from the others of its dataset, learner and calibrator."""
     groups = defaultdict(list)
     for entry in with_auto_settled(entries):

@@ -10,7 +10,7 @@ from tood_bench.errors import UserError
 if TYPE_CHECKING:
     from alembic.config import Config
 
-LATEST_REVISION = "0001"
+LATEST_REVISION = "0002"
 """Known here, so that opening a current database need not import Alembic."""
 
 _OURS = {"alembic_version", "runs", "cells"}

@@ -9,7 +9,7 @@ from tood_bench.settings import plain
 from tood_bench.store.database import Store
 from tood_bench.store.history import read_history, read_versions
 from tood_bench.store.records_file import Contents, export_lines
-from tood_bench.store.results import Entry, Selection
+from tood_bench.store.results import Selection, StoreEntry
 
 
 def export_records(store: Store, selection: Selection, file: TextIO) -> None:
@@ -20,7 +20,7 @@ def export_records(store: Store, selection: Selection, file: TextIO) -> None:
     file.writelines(export_lines(read_contents(store, entries, selection.suites)))
 
 
-def read_contents(store: Store, entries: Sequence[Entry], suites: Sequence[str] = ()) -> Contents:
+def read_contents(store: Store, entries: Sequence[StoreEntry], suites: Sequence[str] = ()) -> Contents:
     """The records of these entries, under the given suites or else all of theirs."""
     wanted = {owner for entry in entries for owner in (entry.evaluation.id, entry.score.id)}
     histories = []

@@ -8,7 +8,7 @@ from tood_bench.records import Progress
 
 
 @dataclass(frozen=True)
-class Rivalry:
+class VersionConflict:
     """A method whose versions differed. The results of the other one are kept, as outdated."""
 
     method: str
@@ -36,8 +36,8 @@ class Usage:
         return cls({**dict(ranked), **declared}, last)
 
 
-def settle_versions(ours: Usage, theirs: Usage) -> tuple[dict[str, str], list[Rivalry]]:
-    current, rivalries = {}, []
+def settle_versions(ours: Usage, theirs: Usage) -> tuple[dict[str, str], list[VersionConflict]]:
+    current, version_conflicts = {}, []
     for method, their in theirs.current.items():
         current[method] = our = ours.current.get(method, their)
         if our == their:
@@ -54,8 +54,8 @@ def settle_versions(ours: Usage, theirs: Usage) -> tuple[dict[str, str], list[Ri
             is_newer = theirs.last_trained.get((method, their), "") > ours.last_trained.get((method, our), "")
             is_guess = True
         current[method] = their if is_newer else our
-        rivalries.append(Rivalry(method, current[method], our if is_newer else their, is_guess))
-    return current, rivalries
+        version_conflicts.append(VersionConflict(method, current[method], our if is_newer else their, is_guess))
+    return current, version_conflicts
 
 
 def _number(version: str) -> int | None:

@@ -1,1 +1,1 @@
-"""The YAML schema, and its expansion into runs with stable identities. Nothing here imports torch."""
+"""What every kind of suite shares: its YAML document, its entries, and `--set`."""

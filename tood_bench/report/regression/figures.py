@@ -1,4 +1,4 @@
-"""A regression study's figures."""
+"""A regression grid's figures."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -7,17 +7,17 @@ import numpy as np
 
 from tood_bench.report import names
 from tood_bench.report.blocks import Figure, Panel
-from tood_bench.report.figures.marks import BLACK, BLUE, GREY, SKY, VERMILION, look, mean_line
-from tood_bench.report.pools import figure_notes
-from tood_bench.report.regression.study import Study, facts_of
+from tood_bench.report.marks import BLACK, BLUE, GREY, SKY, VERMILION, look, mean_line
+from tood_bench.report.regression.grid import RegressionGrid, facts_of
+from tood_bench.report.seed_groups import figure_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def risk_coverage(study: Study) -> Figure:
+def risk_coverage(grid: RegressionGrid) -> Figure:
     def draw(axes: "Axes") -> None:
-        for position, method in enumerate(study.methods):
+        for position, method in enumerate(grid.methods):
             by_seed = np.array([facts_of(result)["curve"] for result in method.runs.results])
             coverage = 100 * np.arange(1, by_seed.shape[1] + 1) / by_seed.shape[1]
             mean_line(axes, by_seed, coverage, band=False, **look(position, method.label))
@@ -26,40 +26,40 @@ def risk_coverage(study: Study) -> Figure:
 
     return Figure(
         name="risk_coverage",
-        title=f"{study.title}: risk and coverage on ID",
+        title=f"{grid.title}: risk and coverage on ID",
         reading=(
             "The mean squared error of the test rows that a method is surest of, averaged over seeds. "
             "A curve that rises catches its own errors. A flat one does no better than rejecting at random."
         ),
         panels=[Panel("", draw)],
         x="Coverage (%)",
-        y="Risk (MSE)" if study.is_synthetic else "Risk (standardised MSE)",
-        notes=[*figure_notes((method.label, "", method.runs) for method in study.methods), *study.warnings],
+        y="Risk (MSE)" if grid.is_synthetic else "Risk (standardised MSE)",
+        notes=[*figure_notes((method.label, "", method.runs) for method in grid.methods), *grid.warnings],
         panel_height=1.7,
     )
 
 
-def fit(study: Study) -> Figure:
+def fit(grid: RegressionGrid) -> Figure:
     """Of the lowest seed that most methods share, so that none is picked by its looks."""
-    seeds = [seed for method in study.methods for seed in method.runs.seeds]
+    seeds = [seed for method in grid.methods for seed in method.runs.seeds]
     seed = max(sorted(set(seeds)), key=seeds.count)
     fits = [
         (method.label, facts_of(result))
-        for method in study.methods
+        for method in grid.methods
         for result in method.runs.results
         if result.run.seed == seed and "fit" in facts_of(result)
     ]
     return Figure(
         name="fit",
-        title=f"{study.title}: the fit and its uncertainty",
+        title=f"{grid.title}: the fit and its uncertainty",
         reading=(
             "Each method's prediction, within two of its own sds and within the conformal interval. "
             "A useful uncertainty widens in the shaded ranges, where the OOD rows lie."
         ),
         panels=[Panel(label, partial(_draw_fit, facts)) for label, facts in fits],
-        x=study.settings.get("dataset.features", ["x"])[0],
-        y="y" if study.is_synthetic else f"{study.settings.get('dataset.target', 'y')} (standardised)",
-        notes=[f"From {names.seeds_phrase([seed])}.", *study.warnings],
+        x=grid.settings.get("dataset.features", ["x"])[0],
+        y="y" if grid.is_synthetic else f"{grid.settings.get('dataset.target', 'y')} (standardised)",
+        notes=[f"From {names.seeds_phrase([seed])}.", *grid.warnings],
         panel_height=0.95,
     )
 

@@ -1,0 +1,94 @@
+"""The three identities. Each hashes the one above it and what it adds, and nothing that changes no result."""
+
+from typing import Literal
+
+from tood_bench.calibrators.catalog import PAPER_CALIBRATORS
+from tood_bench.continual.calibration import CalibrationSettings
+from tood_bench.continual.config import RunConfig
+from tood_bench.continual.paper import caveats
+from tood_bench.data.listing import Listing
+from tood_bench.records import Evaluation, ImageSet, Run, Score
+from tood_bench.settings import digest
+from tood_bench.suite.methods import ConfiguredMethod
+
+
+def run_record(config: RunConfig) -> Run:
+    dataset, format = config.dataset, config.dataset.format
+    images = [format.size, format.mean, format.std, format.augmentation]
+    data = [dataset.name, dataset.train.fingerprint, images, config.stream.order, config.stream.sizes]
+    method = [config.backbone.identity(), config.learner.identity(), config.training.changed(), config.precision]
+    is_shuffled = dataset.settings.class_order == "shuffled"
+    is_in_order = list(config.stream.order) == sorted(config.stream.order)
+    sizes = config.stream.sizes
+    settings = {
+        "dataset.tasks": len(sizes),
+        "dataset.first_task": sizes[0] if sizes[0] != sizes[-1] else None,
+        "dataset.class_order": "label" if is_in_order and not is_shuffled else dataset.settings.class_order,
+        "dataset.train_per_class": dataset.settings.train_per_class
+        if len(dataset.train) < dataset.train.listed
+        else None,
+        "dataset.image_size": format.size,
+        "dataset.mean": list(format.mean),
+        "dataset.std": list(format.std),
+        "dataset.augmentation": format.augmentation,
+        "backbone.name": config.backbone.method.name,
+        **config.backbone.settings.flat("backbone"),
+        **config.training.flat("training"),
+        **config.learner.settings.flat("learner"),
+        "precision": config.precision,
+        "fingerprint.train": dataset.train.fingerprint,
+    }
+    methods = {"learner": config.learner.method, "backbone": config.backbone.method}
+    return Run(
+        id=digest([data, method, config.seed, settings["dataset.class_order"]]),
+        kind="continual",
+        dataset=dataset.name,
+        learner=config.learner.method.name,
+        seed=config.seed,
+        tasks=config.stream.tasks,
+        settings=settings,
+        methods={f"{kind}:{each.name}": each.version for kind, each in methods.items()},
+    )
+
+
+def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSettings, test: Listing) -> Evaluation:
+    dataset, is_held_out = config.dataset, calibration.source == "held_out"
+    ood = [[group, listing.name, listing.fingerprint] for group, listing in dataset.ood]
+    tested = [test.fingerprint, *([dataset.val.fingerprint] if is_held_out and dataset.val else [])]
+    is_limited = any(len(listing) < listing.listed for _, listing in dataset.ood)
+    settings = {
+        "dataset.near": [listing.name for group, listing in dataset.ood if group == "near"],
+        "dataset.far": [listing.name for group, listing in dataset.ood if group == "far"],
+        "dataset.test_per_class": dataset.settings.test_per_class if len(test) < test.listed else None,
+        "dataset.ood_limit": dataset.settings.ood_limit if is_limited else None,
+        "dataset.preprocessing": dataset.settings.preprocessing,
+        "dataset.test_list": "openood" if test.listed == dataset.test_without_val.listed else "paper",
+        **calibration.flat("calibration"),
+        "fingerprint.test": test.fingerprint,
+        "fingerprint.ood": digest(ood),
+    }
+    sets = [
+        _image_set("train", dataset.train),
+        _image_set("test", test),
+        *(_image_set(group, listing) for group, listing in dataset.ood),
+    ]
+    own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed()])
+    return Evaluation(own, run.id, settings, sets, caveats(config, settings, sets))
+
+
+def score_record(evaluation: Evaluation, calibrator: ConfiguredMethod) -> Score:
+    method, changed = calibrator.method, calibrator.settings.changed()
+    differing = [f"{key} differs from the paper's" for key in changed] if method.name in PAPER_CALIBRATORS else []
+    own = digest([evaluation.id, calibrator.identity()])
+    return Score(own, evaluation.id, method.name, calibrator.settings.flat("calibrator"), method.version, differing)
+
+
+def _image_set(role: Literal["train", "test", "near", "far"], listing: Listing) -> ImageSet:
+    return {
+        "name": listing.name,
+        "role": role,
+        "size": len(listing),
+        "listed": listing.listed,
+        "official": listing.official,
+        "fingerprint": listing.fingerprint,
+    }

@@ -1,0 +1,62 @@
+"""The outline of a continual-learning grid's chapter."""
+
+from collections.abc import Sequence
+
+from tood_bench.report import names
+from tood_bench.report.blocks import Chapter, Section, Table
+from tood_bench.report.continual import figures, tables
+from tood_bench.report.continual.grid import ContinualGrid, grids
+from tood_bench.scoring.summary import GROUPS
+from tood_bench.store import Result
+
+
+def chapters(results: Sequence[Result]) -> list[Chapter]:
+    return [Chapter(grid.full_title, _subtitle(grid), grid.folder, _sections(grid)) for grid in grids(results)]
+
+
+def main_tables(results: Sequence[Result]) -> list[Table]:
+    both = [each for grid in grids(results) for each in (tables.headline(grid), tables.brief_ablations(grid))]
+    return [table for table in both if table.rows]
+
+
+def _subtitle(grid: ContinualGrid) -> str:
+    groups = grid.sample.measurements.groups
+    sets = {group: [names.OOD_SETS.get(name, name) for name in groups if groups[name] == group] for group in GROUPS}
+    listed = [f"{group.title()}-OOD: {', '.join(members)}." for group, members in sets.items() if members]
+    return " ".join([f"{grid.tasks} tasks." if grid.tasks > 1 else "One task.", *listed])
+
+
+def _sections(grid: ContinualGrid) -> list[Section]:
+    rows = grid.rows
+    return [
+        Section("Main result", [tables.headline(grid), *(figures.first_task_drift(grid, row) for row in rows)]),
+        Section("Gain over Energy", [tables.gains(grid), figures.gains(grid)]),
+        Section("Ranking", [tables.ranking(grid)]),
+        Section("Beside the paper", [tables.beside_published(grid)]),
+        Section("Ablations", [*figures.sweeps(grid), tables.ablations(grid)]),
+        Section("Each OOD set", [tables.auroc_by_set(grid), tables.fpr95_by_set(grid), tables.aupr(grid)]),
+        Section(
+            "Over the stream",
+            [tables.final_auroc(grid), figures.auroc_over_stream(grid), tables.forgetting(grid)],
+        ),
+        Section("Each task at each checkpoint", [figures.heat_map(grid, row) for row in rows]),
+        Section("Every task's drift", [figures.every_task_drift(grid, row) for row in rows]),
+        Section("Score distributions", [figures.distributions(grid, row) for row in rows]),
+        Section("Feature space", [figures.cka(grid), figures.crowding(grid), figures.feature_analogue(grid)]),
+        Section("Thresholds", [figures.acceptance(grid), tables.acceptance(grid)]),
+        Section(
+            "Selective prediction",
+            [
+                figures.risk_coverage(grid),
+                figures.risk_coverage_with_ood(grid),
+                figures.aurc_over_stream(grid),
+                tables.selective(grid),
+                tables.selective_over_stream(grid),
+            ],
+        ),
+        Section(
+            "Conformal sets",
+            [figures.conformal(grid), tables.conformal_coverage(grid), tables.conformal_size(grid)],
+        ),
+        Section("Provenance", [tables.runs(grid), tables.data(grid), tables.settings(grid)]),
+    ]

@@ -1,0 +1,112 @@
+"""A grid's calibrator variants: which of them is the base, and which lie on a sweep of one setting."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from tood_bench.calibrators.catalog import OWN_CALIBRATOR
+from tood_bench.report import names
+from tood_bench.report.continual.published import paper_settings
+from tood_bench.report.seed_groups import SeedGroup, grouped
+from tood_bench.store import distinguish
+
+
+@dataclass(frozen=True)
+class Column:
+    """A calibrator with its own settings and those of its calibration memory."""
+
+    calibrator: str
+    settings: Mapping[str, Any] = field(compare=False)
+    key: str
+
+    @classmethod
+    def of(cls, calibrator: str, settings: Mapping[str, Any]) -> Self:
+        return cls(calibrator, settings, json.dumps([calibrator, settings], sort_keys=True))
+
+    @property
+    def title(self) -> str:
+        return names.CALIBRATORS.get(self.calibrator, self.calibrator)
+
+    @property
+    def place(self) -> tuple[Any, ...]:
+        return names.place(self.calibrator, names.CALIBRATORS), names.natural(self.key)
+
+    @property
+    def calibration(self) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key.startswith("calibration.")}
+
+    @property
+    def own_settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key.startswith("calibrator.")}
+
+    def changes_from(self, other: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if key not in other or other[key] != value}
+
+
+def base_columns(columns: Sequence[Column], rows: Sequence[Mapping[Column, SeedGroup]], dataset: str) -> list[Column]:
+    """One column for each calibrator, and more only where a row would otherwise go without that calibrator.
+
+    The base has the most results. Among equals it is the centre, the one that is a single change from most of the
+    others, and then the one nearest to the paper's settings. No measured value has a say.
+    """
+    paper = paper_settings(dataset)
+    memories = Counter(names.written(column.calibration) for column in columns)
+    chosen = []
+    for family in grouped(columns, lambda column: column.calibrator):
+        merits = {
+            column: (
+                sum(len(other.changes_from(column.settings)) == 1 for other in family),
+                memories[names.written(column.calibration)],
+                -len(column.changes_from(paper)),
+            )
+            for column in family
+        }
+        waiting = [row for row in rows if any(column in row for column in family)]
+        while waiting:
+            *_, base = max(
+                (sum(len(row[column].seeds) for row in waiting if column in row), merits[column], -position, column)
+                for position, column in enumerate(family)
+            )
+            chosen.append(base)
+            waiting = [row for row in waiting if base not in row]
+    return sorted(chosen, key=lambda column: column.place)
+
+
+def column_labels(columns: Sequence[Column]) -> list[str]:
+    own: dict[Column, str] = {}
+    for family in grouped(columns, lambda column: column.calibrator):
+        own |= dict(zip(family, distinguish([column.own_settings for column in family]), strict=True))
+    memories = distinguish([column.calibration for column in columns])
+    return [names.qualified(each.title, own[each], memory) for each, memory in zip(columns, memories, strict=True)]
+
+
+def varied_keys(columns: Sequence[Column]) -> list[str]:
+    """The settings that take several values for some calibrator."""
+    families = grouped(columns, lambda column: column.calibrator)
+    return sorted({key for family in families for each in family for key in each.changes_from(family[0].settings)})
+
+
+def sweep(key: str, base: Column, columns: Sequence[Column]) -> list[Column]:
+    """The longest line of a calibrator's variants that differ in `key` alone: if it can be, the one through `base`."""
+    family = [column for column in columns if column.calibrator == base.calibrator and key in column.settings]
+    lines = grouped(family, lambda column: {**column.settings, key: None})
+    best = max(lines, key=lambda line: (len(line), -min(len(c.changes_from(base.settings)) for c in line)), default=[])
+    return best if len(best) > 1 else []
+
+
+def held_settings(columns: Sequence[Column], keys: Sequence[str]) -> str:
+    """The values that the columns have for the keys. Where they disagree, each value says whose it is."""
+    parts = []
+    for key in keys:
+        holders: dict[str, list[str]] = {}
+        for column in (column for column in columns if key in column.settings):
+            holders.setdefault(names.written({key: column.settings[key]}), []).append(column.title)
+        parts += [each if len(holders) == 1 else f"{each} for {' and '.join(who)}" for each, who in holders.items()]
+    return ", ".join(parts)
+
+
+def own_score_note(shown: Iterable[Column]) -> list[str]:
+    note = f"{names.CALIBRATORS[OWN_CALIBRATOR]} is tood-bench's own score, and not from the TOOD paper."
+    return [note] if any(column.calibrator == OWN_CALIBRATOR for column in shown) else []

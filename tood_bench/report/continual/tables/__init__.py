@@ -1,0 +1,42 @@
+"""The tables of a continual-learning grid."""
+
+from tood_bench.report.continual.tables.abstention import (
+    acceptance,
+    conformal_coverage,
+    conformal_size,
+    selective,
+    selective_over_stream,
+)
+from tood_bench.report.continual.tables.comparison import ablations, beside_published, brief_ablations, gains
+from tood_bench.report.continual.tables.detection import (
+    aupr,
+    auroc_by_set,
+    final_auroc,
+    forgetting,
+    fpr95_by_set,
+    headline,
+)
+from tood_bench.report.continual.tables.provenance import data, runs, settings
+from tood_bench.report.continual.tables.ranking import ranking
+
+__all__ = [
+    "ablations",
+    "acceptance",
+    "aupr",
+    "auroc_by_set",
+    "beside_published",
+    "brief_ablations",
+    "conformal_coverage",
+    "conformal_size",
+    "data",
+    "final_auroc",
+    "forgetting",
+    "fpr95_by_set",
+    "gains",
+    "headline",
+    "ranking",
+    "runs",
+    "selective",
+    "selective_over_stream",
+    "settings",
+]

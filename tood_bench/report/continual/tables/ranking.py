@@ -1,0 +1,90 @@
+"""Every calibrator and detector in one order, over the learners that they have in common."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tood_bench.report import names
+from tood_bench.report.blocks import Better, Cell, Number, Table, best_in_bold, usual_seeds
+from tood_bench.report.continual.columns import Column
+from tood_bench.report.continual.grid import ContinualGrid
+from tood_bench.report.continual.ranking import common_rows, ranked, ranking_values
+from tood_bench.report.seed_groups import HEADLINE, SeedGroup, mean_and_sd
+
+FEWEST_TO_RANK = 4
+TOOD = ("mean_shift", "robust_anchor")
+METRICS: dict[str, tuple[str, Better | None]] = {
+    "AUROC": (HEADLINE, "higher"),
+    "Near": ("avg_inc_auroc_near", "higher"),
+    "Far": ("avg_inc_auroc_far", "higher"),
+    "FPR@95": ("avg_inc_fpr95", "lower"),
+    "Final AUROC": ("final_auroc", "higher"),
+    "OOD forgetting": ("ood_forgetting", None),  # The worst detector often forgets least.
+}
+
+
+def ranking(grid: ContinualGrid) -> Table:
+    learners, values = common_rows(grid), ranking_values(grid)
+    order = ranked(grid) if len(grid.columns) >= FEWEST_TO_RANK else []
+    seed_groups = {column: {row.label: row.seed_groups[column] for row in learners} for column in values}
+    everyone = np.array(list(values.values()))
+
+    def of_standing(value: Callable[[np.ndarray], float], digits: int) -> list[Number | None]:
+        numbers = {column: _about(seed_groups[column], value(np.array(own)), digits) for column, own in values.items()}
+        return [numbers.get(column) for column in order]
+
+    def places(own: np.ndarray) -> np.ndarray:
+        return 1 + np.sum(everyone > own, axis=0)
+
+    cells = {"Rank": of_standing(lambda own: 1 + sum(other.mean() > own.mean() for other in everyone), digits=0)}
+    for title, (metric, better) in METRICS.items():
+        cells[title] = best_in_bold([_over_learners(seed_groups, column, metric) for column in order], better)
+    if len(learners) > 1:
+        cells["Mean place"] = of_standing(lambda own: places(own).mean(), digits=1)
+        cells["First places"] = of_standing(lambda own: sum(places(own) == 1), digits=0)
+    cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
+
+    rows: list[list[Cell]] = [[grid.columns[c], *rest] for c, *rest in zip(order, *cells.values(), strict=True)]
+    tood = [label for column, label in grid.columns.items() if column.calibrator in TOOD]
+    whom = ", ".join(row.label for row in learners)
+    notes = [
+        f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
+        "Near, Far and FPR@95 (OOD positive) are average incremental too. The best AUROC and FPR are in bold.",
+        *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
+        *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
+        *grid.column_notes(grid.columns),
+    ]
+    return Table("ranking", f"{grid.full_title}: the calibrators, ranked", ["Calibrator", *cells], rows, notes)
+
+
+def _over_learners(seed_groups: Mapping[Column, Mapping[str, SeedGroup]], column: Column, metric: str) -> Number | None:
+    """The mean of the learners' means. It has an sd only where they all have the same seeds."""
+    own = seed_groups.get(column, {})
+    means = [number.value for seed_group in own.values() if (number := seed_group.number(metric))]
+    if not means or len(means) < len(own):
+        return None
+    number = _about(own, float(np.mean(means)), digits=1)
+    if any(seed_group.seeds != number.seeds for seed_group in own.values()):
+        return number
+    by_seed = np.mean(
+        [[result.summary[metric] for result in seed_group.results] for seed_group in own.values()], axis=0
+    )
+    return replace(number, sd=mean_and_sd(dict(zip(number.seeds, by_seed, strict=True))).sd)
+
+
+def _about(seed_groups: Mapping[str, SeedGroup], value: float, digits: int) -> Number:
+    """A number that rests on several learners' seed groups, with the notes of all of them."""
+    seeds = usual_seeds(seed_group.seeds for seed_group in seed_groups.values())
+    notes = [
+        note if all(note in each.notes for each in seed_groups.values()) else f"{note.removesuffix('.')} ({who})."
+        for who, seed_group in seed_groups.items()
+        for note in seed_group.notes
+    ]
+    notes += [
+        f"{who} has {names.seeds_phrase(seed_group.seeds)}."
+        for who, seed_group in seed_groups.items()
+        if seed_group.seeds != seeds
+    ]
+    value = float(value) if digits else int(value)
+    return Number(value, seeds=seeds, notes=tuple(dict.fromkeys(notes)), digits=digits)

@@ -1,0 +1,1 @@
+"""Looks after a results folder: status, clean and merge."""
