@@ -7,6 +7,7 @@ from filelock import FileLock
 from store.sample import Sample, files, states, trainings
 
 from tood_bench.records import Failure
+from tood_bench.runs.folder import RunFolder
 from tood_bench.store import Selection, Store
 from tood_bench.store.transfer import export_records
 
@@ -89,7 +90,7 @@ def test_a_finished_training_replaces_an_unfinished_one(store, source, db, comma
     assert "Copied 2 checkpoints" in message
     assert trainings(store) == {"der-1-1/energy": "axy"}
     assert {step for owner, step in store.finished_steps() if owner == "der-1-1/msp"} == {0}
-    assert files(store.folder / "runs") == files(source.folder / "runs")
+    assert [RunFolder(store.folder, ours.id).lineage(task) for task in range(3)] == [["a"], [*"ax"], [*"axy"]]
 
 
 @pytest.mark.parametrize(

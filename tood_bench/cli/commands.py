@@ -8,22 +8,14 @@ import typer
 from typer import Argument, Option
 
 from tood_bench import __version__
+from tood_bench.cli.data_commands import data
+from tood_bench.cli.options import DATA, RESULTS, Database, DataRoot, Names, Overrides, Results, Suite
+from tood_bench.cli.score_command import score
 
 if TYPE_CHECKING:
     from tood_bench.store import Selection, Store
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-data = typer.Typer(no_args_is_help=True, help="Fetch and check OpenOOD's data.")
-
-Results = Annotated[Path, Option(metavar="DIR", help="The folder of the database and the checkpoints.")]
-Database = Annotated[
-    str | None, Option("--db", metavar="URL", envvar="TOOD_BENCH_DB", help="A PostgreSQL database in place of SQLite.")
-]
-DataRoot = Annotated[Path, Option(metavar="DIR", envvar="TOOD_BENCH_DATA", help="A data root in OpenOOD's layout.")]
-Names = Annotated[list[str] | None, Option(metavar="NAME", help="Only this one. May be repeated.")]
-BenchmarkName = Annotated[str, Argument(metavar="BENCHMARK", help="cifar10, cifar100, imagenet200 or imagenet.")]
-
-RESULTS, DATA = Path("results"), Path("data")
 
 
 @app.callback(invoke_without_command=True)
@@ -36,12 +28,10 @@ def top(version: Annotated[bool, Option("--version", help="Show the version.")] 
 
 @app.command()
 def run(
-    suite: Annotated[str, Argument(metavar="SUITE", help="A YAML file, or the name of a bundled suite.")],
+    suite: Suite,
     data_root: DataRoot = DATA,
     results: Results = RESULTS,
-    settings: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting, as in training.epochs=1.")
-    ] = None,
+    settings: Overrides = None,
     device: Annotated[str, Option(metavar="D", help="auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.")] = "auto",
     jobs: Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. By default, one a device.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and what is left of them.")] = False,
@@ -112,31 +102,7 @@ def status(
     show_status(results, db, _selection(suite, dataset, learner))
 
 
-@app.command()
-def score(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder of step_0.npz, step_1.npz and so on.")],
-    calibrator: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="A name, or an entry such as '{name: knn, k: 5}'. "
-            "By default the paper's three, and neighbour_anchor if the files have features.",
-        ),
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print {calibrator: {metric: value}}.")] = False,
-    results: Annotated[Path | None, Option(metavar="DIR", help="Also store the results there, for reports.")] = None,
-    dataset: Annotated[str, Option(metavar="NAME", help="The dataset's name in reports.")] = "own",
-    learner: Annotated[str | None, Option(metavar="NAME", help="The learner's name. By default, the folder's.")] = None,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed that these outputs came from.")] = 1,
-    db: Annotated[str | None, Option(metavar="URL", help="Also store the results in PostgreSQL.")] = None,
-) -> None:
-    """Score outputs that you saved from your own training code."""
-    from tood_bench.cli.scoring import score_folder
-    from tood_bench.continual.saved import Labels
-
-    score_folder(
-        folder, calibrator or [], Labels.of(dataset, learner or folder.resolve().name, seed), as_json, results, db
-    )
+app.command()(score)
 
 
 @app.command("list")
@@ -180,26 +146,6 @@ def clean(
 
 
 app.add_typer(data, name="data")
-
-
-@data.command()
-def download(
-    benchmark: BenchmarkName,
-    data_root: DataRoot = DATA,
-    mirror: Annotated[str | None, Option(metavar="URL", help="Fetch URL/<set>.zip, and not from Google Drive.")] = None,
-) -> None:
-    """Fetch and unpack what the data root lacks of a benchmark."""
-    from tood_bench.cli.datasets import download_benchmark
-
-    download_benchmark(benchmark, data_root, mirror)
-
-
-@data.command()
-def verify(benchmark: BenchmarkName, data_root: DataRoot = DATA) -> None:
-    """Name all that is missing, damaged or shorter than the official list."""
-    from tood_bench.cli.datasets import verify_benchmark
-
-    verify_benchmark(benchmark, data_root)
 
 
 def _selection(*names: list[str] | None) -> "Selection":
