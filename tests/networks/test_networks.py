@@ -50,21 +50,6 @@ def test_the_frozen_copy_equals_eval_mode_and_changes_nothing(name, precision, t
     assert (logits - exact).abs().max() < tolerance * exact.abs().max()
 
 
-@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="The fused kernels need bfloat16 instructions")
-@pytest.mark.parametrize("final_relu", [False, True])
-@pytest.mark.parametrize("shape", [(5, 32), (1, 7), (2, 4)])
-def test_fused_kernels_give_the_plain_features_and_leave_the_images_alone(monkeypatch, final_relu, shape):
-    model = network("resnet32", "bfloat16", final_relu=final_relu)
-    model.backbone.blocks[-1].residual[-1].bias.data[::2] -= 200
-    frozen, images = model.frozen(), torch.randn(shape[0], 3, shape[1], shape[1])
-    before = images.clone()
-    fused = frozen.features(images)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    plain = frozen.features(images)
-    assert images.equal(before)
-    assert 0 < (fused - plain).norm() < 0.02 * plain.norm()
-
-
 def test_a_pretrained_backbone_sees_its_own_normalisation():
     model = network("timm:test_vit", pretrained=True)
     mean, std = (torch.tensor(each)[:, None, None] for each in model.backbone.normalisation)

@@ -1,15 +1,11 @@
 """The CIFAR ResNet-32."""
 
-from typing import Any
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tood_bench.networks import fusion, winograd
 from tood_bench.networks.catalog import ResNet32Settings
 from tood_bench.networks.network import Backbone
-from tood_bench.networks.winograd import chain
 
 
 class ResNet32(Backbone):
@@ -35,37 +31,11 @@ class ResNet32(Backbone):
             nn.init.zeros_(rows.bias)
 
     def forward(self, images: Tensor) -> Tensor:
-        if fusion.serves(self.stem[0]):
-            maps = self._fused(images)
-        else:
-            maps = self._by_winograd(images) if winograd.serves(images) else self._plain(images)
-        maps = maps.relu_() if self.settings.final_relu else maps
-        return maps.movedim(1, -1).mean((1, 2), dtype=torch.float32)
-
-    def _plain(self, images: Tensor) -> Tensor:
         maps = self.stem(images)
         for block in self.blocks:
             maps = block(maps.relu_())
-        return maps
-
-    def _by_winograd(self, images: Tensor) -> Tensor:
-        blocks: Any = self.blocks
-        layers = [*self.stem, *(layer for block in blocks for layer in block.residual)]
-        convolutions = [layer for layer in layers if isinstance(layer, nn.Conv2d)]
-        norms = [layer for layer in layers if isinstance(layer, nn.BatchNorm2d)]
-        if norms and all(norm.training for norm in norms):
-            return chain.run_training(images, convolutions, norms)
-        if not norms and not any(each.requires_grad for layer in convolutions for each in layer.parameters()):
-            return chain.run_frozen(images, convolutions)
-        return self._plain(images)
-
-    def _fused(self, images: Tensor) -> Tensor:
-        maps = fusion.convolve_relu(self.stem[0], images)
-        block: Any
-        for block in self.blocks:
-            inner = fusion.convolve_relu(block.residual[0], maps)
-            maps = fusion.convolve_onto(block.shortcut(maps), block.residual[3], inner, block is not self.blocks[-1])
-        return maps
+        maps = maps.relu_() if self.settings.final_relu else maps
+        return maps.movedim(1, -1).mean((1, 2), dtype=torch.float32)
 
 
 class _Block(nn.Module):

@@ -8,7 +8,6 @@ import torch
 
 from tood_bench import __version__
 from tood_bench.errors import UserError
-from tood_bench.networks import winograd
 
 
 def choose_device(name: str) -> torch.device:
@@ -48,8 +47,8 @@ def describe_device(device: torch.device) -> str:
         return f"cuda ({torch.cuda.get_device_name(device)})"
     if device.type != "cpu":
         return device.type
-    threads, kernels = torch.get_num_threads(), ", Winograd on" if winograd.is_chosen() else ""
-    return f"cpu ({platform.machine()}, {threads} thread{'s' * (threads > 1)}{kernels})"
+    threads = torch.get_num_threads()
+    return f"cpu ({platform.machine()}, {threads} thread{'s' * (threads > 1)})"
 
 
 def versions() -> dict[str, str]:
