@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from pytorch_ood import detector
 from sklearn.neighbors import KernelDensity
 
 from tood_bench.calibrators import Head, Memory, Responses, calibrator
@@ -101,6 +102,48 @@ def test_mds_and_rmds_by_hand():
     assert calibrator("mds").fitted(memory)(image)[0] == pytest.approx(-(4 + 1))
     assert calibrator("mds", shrinkage=1).fitted(memory)(image)[0] == pytest.approx(-8 / 2.5)
     assert calibrator("rmds").fitted(memory)(image)[0] == pytest.approx(25 / 10 + 1 - 5)
+
+
+def test_mds_pp_and_rmds_pp_by_hand():
+    # At unit length the classes lie at (0.6 or 0.8, ±0.8 or ±0.6) and at its mirror image. Within a class the variances
+    # are 0.01 and 0.5, around x = ±0.7. Over both classes they are 0.5 and 0.5.
+    right = np.array([[3, 4], [6, -8], [4, 3], [0.4, -0.3]])
+    memory = plain_memory(np.r_[right, -7 * right], [0] * 4 + [1] * 4)
+    images = through_identity([[5, 0], [0, 0.1]])
+    np.testing.assert_allclose(calibrator("mds_pp").fitted(memory)(images), [-9, -(49 + 2)])
+    np.testing.assert_allclose(calibrator("rmds_pp").fitted(memory)(images), [2 - 9, 2 - 51])
+
+
+def test_nci_by_hand():
+    head = Head(np.array([[2.0, 0], [0, -3]]), np.array([0, 1.0]))
+    remembered, images = np.array([[2.0, 0], [0, 2]]), np.array([[4.0, 5], [-2, -3], [1, 1]])
+    memory = Memory(Responses(head(remembered), remembered), np.arange(2), np.zeros(2, dtype=int), head)
+    scores = calibrator("nci", alpha=0.1).fitted(memory)(Responses(head(images), images))
+    np.testing.assert_allclose(scores, [2 * 3 / 5 + 0.9, 3 * 4 / 5 + 0.5, 0.2])
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("name", ["nci", "nnguide"])
+def test_it_gives_pytorch_oods_scores(name, signed, world):
+    data, head = world(signed=signed), torch.nn.Linear(64, 6)
+    head.weight.data, head.bias.data = (
+        torch.tensor(each).float() for each in (data.memory.head.weight, data.memory.head.bias)
+    )
+    theirs = detector.NCI(None, head, alpha=1e-4) if name == "nci" else detector.NNGuide(None, head, k=5)
+    theirs.fit_features(torch.tensor(data.memory.responses.features), torch.tensor(data.memory.labels))
+    expected = -theirs.predict_features(torch.tensor(data.ood.features).float())
+    np.testing.assert_allclose(calibrator(name).fitted(data.memory)(data.ood), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["mds_pp", "rmds_pp", "nci"])
+def test_it_works_with_more_features_than_images(name):
+    random = np.random.default_rng(0)
+    centres, labels = random.normal(size=(200, 768)), np.arange(700) % 100
+    head = Head(centres[:100] / 100, np.zeros(100))
+    drawn = (centres[classes] + random.normal(size=(len(classes), 768)) for classes in (labels, np.arange(200)))
+    remembered, new = (Responses(head(features), features) for features in drawn)
+    scores = calibrator(name).fitted(Memory(remembered, labels, np.arange(100) // 10, head))(new)
+    assert detection(scores[:100], scores[100:]).auroc > 95
 
 
 def test_mds_notices_directions_that_a_tiny_memory_does_not_span(world):

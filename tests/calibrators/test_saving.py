@@ -1,7 +1,9 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from tood_bench.calibrators import (
     CALIBRATORS,
@@ -9,6 +11,8 @@ from tood_bench.calibrators import (
     Responses,
     Settings,
     calibrator,
+    calibrator_arrays,
+    calibrator_from_arrays,
     fitted_threshold,
     load_calibrator,
     save_calibrator,
@@ -64,6 +68,24 @@ def test_one_that_runs_the_model_is_given_it_again(seeing, tmp_path):
     assert fitted_threshold(load_calibrator(tmp_path / "odin.npz", model=seeing.model)) == fitted_threshold(fitted)
     with pytest.raises(UserError, match="needs the model"):
         load_calibrator(tmp_path / "odin.npz")
+
+
+def test_its_arrays_can_travel_in_a_safetensors_file(world, recwarn):
+    data = world()
+    memory = replace(data.memory, head=replace(data.memory.head, weight=np.asfortranarray(data.memory.head.weight)))
+    fitted = calibrator("nci", alpha=0.5).fitted(memory)
+    arrays = safetensors.numpy.load(safetensors.numpy.save(calibrator_arrays(fitted)))
+    np.testing.assert_allclose(calibrator_from_arrays(arrays)(data.ood), fitted(data.ood))
+    assert not recwarn
+    del arrays["labels"]
+    with pytest.raises(UserError, match=r"package: It cannot be read.*labels"):
+        calibrator_from_arrays(arrays, source="package")
+
+
+def test_a_file_holds_its_header_as_text(world, tmp_path):
+    save_calibrator(calibrator("mls").fitted(world().memory), tmp_path / "mls.npz")
+    with np.load(tmp_path / "mls.npz") as saved:
+        assert saved["header"].item() == json.dumps({"format": 1, "name": "mls", "settings": {}})
 
 
 def test_the_first_format_still_opens(tmp_path, recwarn):

@@ -13,6 +13,11 @@ Need = Literal["features", "head", "model"]
 
 _VALUES_AT_ONCE = 2**17
 _FEWEST_ROWS_AT_ONCE = 512
+_HEAD_TOLERANCE = 0.05  # Of the largest logit: wide enough for half precision.
+
+
+class PremiseError(UserError):
+    """The model's outputs lie outside what a calibrator assumes. Unlike a size, that is unknown before training."""
 
 
 class Calibrator(ABC):
@@ -26,6 +31,9 @@ class Calibrator(ABC):
 
     def __init__(self, **given: Any) -> None:
         self.settings: Any = self.Settings.parse(given, "", type(self).__name__)
+
+    def check_premise(self, remembered: Responses) -> None:  # noqa: B027
+        """Raise `PremiseError` if the memory's responses show that the scores would mislead."""
 
     def fit(self, memory: Memory) -> None:  # noqa: B027
         """Learn from a float64 copy of the memory. Raise `UserError` if it cannot serve."""
@@ -42,8 +50,14 @@ class Calibrator(ABC):
         _check_memory(memory)
         fresh = type(self)(**self.settings.model_dump())
         fresh._fitted_on = memory
-        fresh.fit(memory.take(slice(None)))
+        copy = memory.take(slice(None))
+        fresh.check_premise(copy.responses)
+        fresh.fit(copy)
         return fresh
+
+    def for_folds_of(self, memory: Memory) -> Self:
+        """What to fit on parts of the memory, so that their scores are on the scale of a fit on all of it."""
+        return self
 
     def fitted_on(self) -> Memory:
         if self._fitted_on is None:
@@ -92,6 +106,10 @@ def features_of(responses: Responses) -> Floats:
 def head_of(memory: Memory) -> Head:
     if memory.head is None:
         raise UserError("It needs the head, which these outputs lack.")
+    logits = memory.responses.logits
+    error = float(np.abs(memory.head(features_of(memory.responses)) - logits).max())
+    if error > _HEAD_TOLERANCE * max(1.0, float(np.abs(logits).max())):
+        raise PremiseError(f"It needs the linear head that gives the logits, but this head is off by {error:.3g}.")
     return memory.head
 
 

@@ -4,13 +4,16 @@ import numpy as np
 from pydantic import Field
 
 from tood_bench import settings
-from tood_bench.calibrators.base import FeatureCalibrator, features_of, head_of
-from tood_bench.calibrators.numerics import logsumexp, squared_distances
-from tood_bench.calibrators.tensors import array, familiarity, tensor, tensor_head
+from tood_bench.calibrators.base import FeatureCalibrator, PremiseError, features_of, head_of
+from tood_bench.calibrators.numerics import logsumexp, unit_length
+from tood_bench.calibrators.premises import require_positive_energies
+from tood_bench.calibrators.products import AffineMap, Points
 from tood_bench.errors import UserError
-from tood_bench.outputs import Floats, Memory
+from tood_bench.outputs import Floats, Memory, Responses
 
 USUAL_NEIGHBOURS = 5
+
+_IMAGES_TRIED = 128
 
 
 def neighbours_within_class(memory: Memory, most: int) -> int:
@@ -37,13 +40,11 @@ class Knn(FeatureCalibrator):
     Settings = NeighbourSettings
 
     def fit(self, memory: Memory) -> None:
-        from pytorch_ood.detector import KNN
-
-        self.detector = KNN(None, self.settings.neighbours(memory))
-        self.detector.fit_features(tensor(features_of(memory.responses)), tensor(memory.labels))
+        self.k = self.settings.neighbours(memory)
+        self.bank = Points(unit_length(features_of(memory.responses)))
 
     def score_features(self, features: Floats) -> Floats:
-        return -(array(self.detector.predict_features(tensor(features))) ** 2)
+        return -self.bank.to_kth_nearest(unit_length(features), self.k)
 
 
 class NnGuide(FeatureCalibrator):
@@ -52,14 +53,25 @@ class NnGuide(FeatureCalibrator):
     Settings = NeighbourSettings
     needs = frozenset({"features", "head"})
 
-    def fit(self, memory: Memory) -> None:
-        from pytorch_ood.detector import NNGuide
+    def check_premise(self, remembered: Responses) -> None:
+        require_positive_energies(remembered)
 
-        self.detector = NNGuide(None, tensor_head(head_of(memory)), self.settings.neighbours(memory))
-        self.detector.fit_features(tensor(features_of(memory.responses)), tensor(memory.labels))
+    def fit(self, memory: Memory) -> None:
+        features, head = features_of(memory.responses), head_of(memory)
+        self.k = self.settings.neighbours(memory)
+        self.head = AffineMap(head.weight, head.bias)
+        self.bank = AffineMap(unit_length(features) * logsumexp(self.head(features))[:, None])
+        if np.median(self._guidance(features[:: 1 + len(features) // _IMAGES_TRIED])) <= 0:
+            raise PremiseError(
+                f"It needs a positive guidance, but {self.k} neighbours give most calibration images a negative one, "
+                "which would rank backward. Lower k."
+            )
 
     def score_features(self, features: Floats) -> Floats:
-        return familiarity(self.detector.predict_features(tensor(features)))
+        return logsumexp(self.head(features)) * self._guidance(features)
+
+    def _guidance(self, features: Floats) -> Floats:
+        return self.bank.largest(unit_length(features), self.k).mean(axis=1)
 
 
 class KernelDensity(FeatureCalibrator):
@@ -78,9 +90,9 @@ class KernelDensity(FeatureCalibrator):
         bandwidth = self.settings.bandwidth or images ** (-1 / (width + 4))
         self.mean = features.mean(axis=0)
         self.kernel_widths = bandwidth * np.where(varies, spreads, spreads[varies].mean())
-        self.centres = (features - self.mean) / self.kernel_widths
+        self.centres = Points((features - self.mean) / self.kernel_widths)
         self.log_normaliser = np.log(images) + width * np.log(bandwidth * np.sqrt(2 * np.pi))
 
     def score_features(self, features: Floats) -> Floats:
-        squared = squared_distances((features - self.mean) / self.kernel_widths, self.centres)
+        squared = self.centres.to_each((features - self.mean) / self.kernel_widths)
         return logsumexp(-squared / 2) - self.log_normaliser

@@ -16,17 +16,13 @@ def softmax(logits: Floats) -> Floats:
     return weights
 
 
+def squared_lengths(rows: Floats) -> Floats:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
 def unit_length(features: Floats) -> Floats:
     """Rows scaled to length 1. A row of zeros stays as it is."""
-    return features / np.maximum(np.sqrt(np.einsum("ij,ij->i", features, features)), 1e-12)[:, None]
-
-
-def squared_distances(rows: Floats, others: Floats) -> Floats:
-    """From each row to each of the others. Centre both first, or a large offset costs precision."""
-    squared = (-2 * rows) @ others.T
-    squared += np.einsum("ij,ij->i", rows, rows)[:, None]
-    squared += np.einsum("ij,ij->i", others, others)
-    return squared
+    return features / np.maximum(np.sqrt(squared_lengths(features)), 1e-12)[:, None]
 
 
 def class_means(features: Floats, labels: Integers, classes: int) -> Floats:

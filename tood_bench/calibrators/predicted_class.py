@@ -3,10 +3,11 @@
 from typing import Literal
 
 import numpy as np
+from pydantic import Field
 
 from tood_bench import settings
 from tood_bench.calibrators.base import Calibrator, features_of, head_of
-from tood_bench.calibrators.numerics import class_means, unit_length
+from tood_bench.calibrators.numerics import class_means, squared_lengths, unit_length
 from tood_bench.outputs import Floats, Memory, Responses
 
 SHORTEST_LENGTH = 1e-12
@@ -57,5 +58,23 @@ class Fdbd(Calibrator):
     def score(self, responses: Responses) -> Floats:
         logits = responses.logits
         to_boundaries = (logits.max(axis=1, keepdims=True) - logits) / self.weight_gaps[logits.argmax(axis=1)]
-        to_origin = np.linalg.norm(features_of(responses) - self.origin, axis=1)
+        to_origin = np.sqrt(squared_lengths(features_of(responses) - self.origin))
         return to_boundaries.sum(axis=1) / np.maximum(to_origin, SHORTEST_LENGTH)
+
+
+class Nci(Calibrator):
+    """Liu and Qin 2025: the predicted class's weights along the centred features, plus a little of their L1 norm."""
+
+    needs = frozenset({"features", "head"})
+
+    class Settings(settings.Settings):
+        alpha: float = Field(1e-4, ge=0)
+        """The weight of the features' L1 norm."""
+
+    def fit(self, memory: Memory) -> None:
+        self.weight, self.mean = head_of(memory).weight, features_of(memory.responses).mean(axis=0)
+
+    def score(self, responses: Responses) -> Floats:
+        features, weights = features_of(responses), self.weight[responses.logits.argmax(axis=1)]
+        alignment = np.einsum("ij,ij->i", weights, unit_length(features - self.mean))
+        return alignment + self.settings.alpha * np.abs(features).sum(axis=1)

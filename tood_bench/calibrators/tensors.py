@@ -1,13 +1,13 @@
 """Between this package's arrays and torch's tensors. Torch is imported only once one of these is called."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tood_bench.errors import UserError
-from tood_bench.outputs import Floats, Head, Images, Integers, Responses
+from tood_bench.outputs import Floats, Images, Integers, Responses
 
 if TYPE_CHECKING:
     from torch import Tensor, device, nn
@@ -56,14 +56,3 @@ def tensor(values: Floats | Integers) -> "Tensor":
 
 def array(values: "Tensor") -> Floats:
     return values.detach().cpu().double().numpy()
-
-
-def familiarity(outlier_scores: "Tensor") -> Floats:
-    """Our sign for pytorch-ood's scores, in which higher means more unusual."""
-    return -array(outlier_scores)
-
-
-def tensor_head(head: Head) -> "Callable[[Tensor], Tensor]":
-    """The head in float64, for vectors or 1 × 1 feature maps."""
-    weight, bias = tensor(head.weight), tensor(head.bias)
-    return lambda features: features.flatten(1).double() @ weight.T + bias

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.numerics import logsumexp
+from tood_bench.calibrators.premises import require_raw_logits
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Integers, Memory, Responses
 from tood_bench.settings import Settings
@@ -17,6 +18,9 @@ SMALLEST_SPREAD = 1e-6
 
 class Energy(Calibrator):
     """Liu et al. 2020: the logsumexp of all seen logits."""
+
+    def check_premise(self, remembered: Responses) -> None:
+        require_raw_logits(remembered)
 
     def score(self, responses: Responses) -> Floats:
         return logsumexp(responses.logits)
@@ -41,6 +45,9 @@ class TaskCalibrator(Calibrator):
 
     def reference(self) -> tuple[float, float]:
         return self.centres[-1], self.spreads[-1]
+
+    def check_premise(self, remembered: Responses) -> None:
+        require_raw_logits(remembered)
 
     def fit(self, memory: Memory) -> None:
         channel_of_class = _channels(memory.task_of_class, self.settings.split)

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from tood_bench import settings
 from tood_bench.calibrators.base import Calibrator
+from tood_bench.calibrators.catalog import CALIBRATORS
 from tood_bench.calibrators.openood_bridge.config import Arguments, configuration
 from tood_bench.calibrators.openood_bridge.package import openood_module, running_postprocessor
 from tood_bench.calibrators.tensors import IMAGES_AT_ONCE, array, device_of, images_of, tensor
@@ -44,6 +45,10 @@ class OpenOodCalibrator(Calibrator):
         if self.name == "dropout":
             raise UserError("OpenOOD's dropout would only repeat msp: a checkpoint is frozen with dropout off.")
         self.postprocessor_class = known[self.name]
+
+    def check_premise(self, remembered: Responses) -> None:
+        if self.name in CALIBRATORS.builtins and remembered.features is not None:
+            CALIBRATORS.find(self.name).load()().check_premise(remembered)
 
     def fit(self, memory: Memory) -> None:
         assert memory.model is not None
