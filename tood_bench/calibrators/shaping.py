@@ -57,7 +57,18 @@ class ReAct(Shaping):
         return np.minimum(features, self.ceiling)
 
 
-class Ash(Shaping):
+class Pruning(Shaping):
+    """Sets each image's largest features apart from those below its `percentile`."""
+
+    def fit(self, memory: Memory) -> None:
+        super().fit(memory)
+        width, percentile = features_of(memory.responses).shape[1], self.settings.percentile
+        self.pruned = round(width * percentile / 100)  # As OpenOOD rounds it.
+        if self.pruned == width:
+            raise UserError(f"A percentile of {percentile:g} leaves none of the {width} features.")
+
+
+class Ash(Pruning):
     """Djurisic et al. 2023 (ASH-B): the energy once an image's largest features share the sum of all equally."""
 
     class Settings(settings.Settings):
@@ -67,10 +78,6 @@ class Ash(Shaping):
     def check_premise(self, remembered: Responses) -> None:
         require_positive_feature_sums(remembered)
 
-    def fit(self, memory: Memory) -> None:
-        super().fit(memory)
-        self.pruned = _pruned(self.settings.percentile, memory)
-
     def shaped(self, features: Floats) -> Floats:
         largest = _largest_columns(features, features.shape[1] - self.pruned)
         levelled = np.zeros_like(features)
@@ -78,7 +85,7 @@ class Ash(Shaping):
         return levelled
 
 
-class Scale(Shaping):
+class Scale(Pruning):
     """Xu et al. 2024: the energy of the features times exp(their sum over the sum of the largest)."""
 
     class Settings(settings.Settings):
@@ -87,10 +94,6 @@ class Scale(Shaping):
 
     def check_premise(self, remembered: Responses) -> None:
         require_few_negative_features(remembered)
-
-    def fit(self, memory: Memory) -> None:
-        super().fit(memory)
-        self.pruned = _pruned(self.settings.percentile, memory)
 
     def shaped(self, features: Floats) -> Floats:
         largest = np.partition(features, self.pruned, axis=1)[:, self.pruned :].sum(axis=1)
@@ -123,12 +126,3 @@ def _largest_columns(features: Floats, count: int) -> Integers:
     if (tied := (features >= least).sum(axis=1) > count).any():
         columns[tied] = tensor(features[tied]).topk(count).indices.numpy()
     return columns
-
-
-def _pruned(percentile: float, memory: Memory) -> int:
-    """How many features lie below the percentile, rounded as OpenOOD rounds it."""
-    width = features_of(memory.responses).shape[1]
-    pruned = round(width * percentile / 100)
-    if pruned == width:
-        raise UserError(f"A percentile of {percentile:g} leaves none of the {width} features.")
-    return pruned
