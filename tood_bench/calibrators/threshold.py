@@ -1,13 +1,13 @@
 """Thresholds from the calibration memory, with no image scored by a calibrator that was fitted on it."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Memory
+from tood_bench.shares import exact_share
 
 FOLDS = 5
 
@@ -38,7 +38,7 @@ def acceptance_threshold(scores: Floats, accepted: float = 0.95) -> float:
         raise UserError(f"The accepted share must lie between 0 and 1, not {accepted}.")
     if not np.isfinite(scores).all():
         raise UserError("Some cross-fitted scores of the calibration memory are NaN or infinite.")
-    rank = math.floor((1 - Fraction(str(accepted))) * (len(scores) + 1))
+    rank = math.floor((1 - exact_share(accepted)) * (len(scores) + 1))
     return float(np.sort(scores)[rank - 1]) if rank else -math.inf
 
 

@@ -1,13 +1,13 @@
 """Split-conformal prediction. Its guarantee needs calibration and test points from one distribution."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tood_bench.errors import UserError
 from tood_bench.metrics.arrays import finite_vector
+from tood_bench.shares import exact_share
 
 
 def conformal_quantile(scores: ArrayLike, alpha: float = 0.1) -> float:
@@ -15,8 +15,7 @@ def conformal_quantile(scores: ArrayLike, alpha: float = 0.1) -> float:
     if not 0 < alpha < 1:
         raise UserError(f"alpha must lie between 0 and 1, not {alpha}.")
     values = finite_vector(scores, "calibration scores")
-    # In floating point, a product that is whole can land just above it and round up.
-    rank = math.ceil((1 - Fraction(str(alpha))) * (len(values) + 1))
+    rank = math.ceil((1 - exact_share(alpha)) * (len(values) + 1))
     return math.inf if rank > len(values) else float(np.partition(values, rank - 1)[rank - 1])
 
 

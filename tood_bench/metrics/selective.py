@@ -1,7 +1,6 @@
 """The risk of a model that abstains where it is most uncertain (Geifman and El-Yaniv 2017)."""
 
 import math
-from fractions import Fraction
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from tood_bench.errors import UserError
 from tood_bench.metrics.arrays import finite_vector
 from tood_bench.outputs import Floats
+from tood_bench.shares import exact_share
 
 
 def risk_coverage(losses: ArrayLike, uncertainty: ArrayLike) -> Floats:
@@ -40,7 +40,7 @@ def read_at_rejection(risks: Floats, rejected: float) -> tuple[float, float]:
     """The same, from a risk-coverage curve at hand."""
     if not 0 <= rejected < 1:
         raise UserError(f"The rejected share must be at least 0 and below 1, not {rejected}.")
-    kept = len(risks) - math.floor(Fraction(str(rejected)) * len(risks))
+    kept = len(risks) - math.floor(exact_share(rejected) * len(risks))
     return float(risks[kept - 1]), kept / len(risks)
 
 
