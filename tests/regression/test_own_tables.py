@@ -21,6 +21,10 @@ def with_cell(rows, cell, row=3, column=0):
     return [[cell if (r, c) == (row, column) else old for c, old in enumerate(each)] for r, each in enumerate(rows)]
 
 
+def beside(rows, name, cells):
+    return [[str(cell), *row] for cell, row in zip([name, *cells], rows, strict=True)]
+
+
 def german(cell):
     return f"{float(cell):,.2f}".translate(str.maketrans(",.", ".,"))
 
@@ -60,6 +64,17 @@ SAVED = {
     "titles": lambda rows: 'sep=;\nPrice;;;\nSales, by "area"\n\n' + text(rows, ";"),
     "header again": lambda rows: text([*rows[:30], rows[0], *rows[30:]]),
     "row numbers": lambda rows: text([[str(number - 1) if number else "", *row] for number, row in enumerate(rows)]),
+    "row numbers saved twice": lambda rows: text(
+        [["", "Unnamed: 0", *rows[0]], *([str(n), str(3 * n), *row] for n, row in enumerate(rows[1:]))]
+    ),
+    "row numbers of joined frames": lambda rows: text(beside(rows, "", np.arange(70) % 35)),
+    "row names": lambda rows: text(beside(rows, '""', [f'"house {n}"' for n in range(70)])),
+    "R's write.table": lambda rows: text(beside(rows, "", [f'"{n + 1}"' for n in range(70)]), " ").lstrip(),
+    "aligned with spaces": lambda rows: "The price of some houses in 2024\n " + text(rows, "   "),
+    "NumPy's savetxt": lambda rows: "# " + text(rows, " ") + "# The end\n",
+    "ARFF": lambda rows: (
+        "% Houses\n@RELATION h\n" + "".join(f"@attribute '{n}' real\n" for n in rows[0]) + "@data\n" + text(rows[1:])
+    ),
     "sorted": lambda rows: text([row[::-1] for row in [rows[0], *sorted(rows[1:])]]),
 }
 
@@ -109,8 +124,95 @@ def test_an_unclear_decimal_mark_is_never_guessed(read):
     assert read(text(rows, ";"), decimal="point").ood.y.min() == read(text(rows)).ood.y.min() == 1.1
 
 
-def totals(rows):
-    return [f"{total:.2f}" for total in np.array(rows[1:], dtype=float).sum(axis=0)]
+def statistic(rows, function=np.sum):
+    return [f"{value:.2f}" for value in function(np.array(rows[1:], dtype=float), axis=0)]
+
+
+def named(rows):
+    return beside(rows, "", [f"house {n}" for n in range(len(rows) - 1)])
+
+
+SUMMARISED = {
+    "bare total": lambda rows: [*rows, statistic(rows)],
+    "bare mean": lambda rows: [*rows, statistic(rows, np.mean)],
+    "bare mean and sd": lambda rows: [*rows, statistic(rows, np.mean), statistic(rows, np.std)],
+    "total on top": lambda rows: [rows[0], statistic(rows), *rows[1:]],
+    "total sorted in": lambda rows: [*rows[:9], statistic(rows), *rows[9:]],
+    "label in a used column": lambda rows: [*rows, ["Total", "", "", statistic(rows)[3]]],
+    "label in another language": lambda rows: [*rows, ["Gesamt", *statistic(rows)[1:]]],
+    "describe": lambda rows: [
+        *named(rows),
+        ["count", *["70"] * 4],
+        *([f.__name__, *statistic(rows, f)] for f in (np.mean, np.std, np.min, np.median, np.max)),
+    ],
+    "subtotals": lambda rows: [
+        *named(rows)[:31],
+        ["North Total", *statistic(rows[:31])],
+        *named(rows)[31:],
+        ["South Total", *statistic(rows[30:])],
+        ["Grand Total", *statistic(rows)],
+    ],
+    "houses called Max and Total Care": lambda rows: with_cell(with_cell(named(rows), "Max", 70), "Total Care", 9),
+}
+
+
+@pytest.mark.parametrize("form", SUMMARISED)
+def test_rows_that_summarise_are_left_out_and_no_others(read, houses, form):
+    assert read(text(SUMMARISED[form](houses))).identity() == read(text(houses)).identity()
+
+
+@pytest.mark.parametrize("separator", [",", "\t", "  ", ";"])
+def test_columns_stand_in_for_a_header(read, houses, separator):
+    for rows in (houses[1:], [list("abcd"), *houses[1:]]):
+        assert read(text(rows, separator), columns=houses[0]).identity() == read(text(houses)).identity()
+
+
+@pytest.mark.parametrize(("cell", "code"), [("?", "?"), ("", ""), ("n/a", ["N/A", "?"]), ("-200.0", -200)])
+def test_rows_with_a_named_missing_code_are_left_out(read, houses, cell, code):
+    assert (
+        read(text(with_cell(houses, cell)), missing=code).identity() == read(text(houses[:3] + houses[4:])).identity()
+    )
+
+
+def test_settings_vouch_for_what_only_looks_wrong(read, houses):
+    assert read(text(with_cell(houses, "-999")), missing=[]).ood.x.min() == -999
+    assert read(text(houses + houses[1:]), repeats="drop").identity() == read(text(houses)).identity()
+    assert sum(vars(read(text(houses + houses[1:]), repeats="keep").sizes).values()) == 140
+    assert read(text(beside(houses, "year", range(1950, 2020))), features=["area", "year"]).ood.x.shape[1] == 2
+
+
+LEAKING = {
+    "Row No": lambda price: range(70),
+    "with gaps": lambda price: np.arange(70) ** 2 + 1000,
+    "falling": lambda price: -7 * np.arange(70) ** 2,
+    "shuffled": lambda price: np.random.default_rng(0).permutation(90)[:70],
+    "CustomerID": lambda price: np.random.default_rng(0).permutation(10**5)[:70],
+    "numbered by price": lambda price: 1000 * price.argsort().argsort(),
+    "copy": lambda price: price,
+    "in thousands": lambda price: (price / 1000).round(1),
+    "inverse": lambda price: 1 / price,
+    "is dear": lambda price: (price > np.median(price)).astype(int),
+}
+
+
+@pytest.mark.parametrize("name", LEAKING)
+def test_a_column_that_gives_the_target_away_is_refused(read, houses, name):
+    leaking = text(beside(houses, name, LEAKING[name](np.double(houses[1:])[:, 3])))
+    with pytest.raises(UserError, match=f'Column "{name}"'):
+        read(leaking)
+    assert read(leaking, ignore=name).identity() == read(text(houses)).identity()
+
+
+def test_parts_of_the_target_are_refused(read, houses):
+    price, land = np.double(houses[1:])[:, 3], np.random.default_rng(0).uniform(0, 900, 70).round(2)
+    with pytest.raises(UserError, match='sum or difference of "building", "land"'):
+        read(text(beside(beside(houses, "land", land), "building", (price - land).round(2))))
+
+
+def test_rounded_copies_of_rows_are_not_ood(read, houses, tmp_path):
+    (tmp_path / "ood.csv").write_text(text(each_cell(houses[:9], lambda cell: str(np.double(cell).round(1)))))
+    with pytest.raises(UserError, match=r"8 rows of ood\.csv are also in t\.csv"):
+        read(text(houses), ood_file="ood.csv")
 
 
 @pytest.mark.parametrize(
@@ -124,9 +226,15 @@ def totals(rows):
         (lambda rows: text(with_cell(rows, '"1')), {}, "Line 4 cannot be read"),
         (lambda rows: text(with_cell(rows, "Area", 0, 1)), {}, 'Two columns are named "area"'),
         (lambda rows: text(with_cell(rows, "", 0, 1)), {}, "Column 2 has values but no name"),
-        (lambda rows: text([*rows, totals(rows)]), {}, "Line 72 is a total"),
         (lambda rows: text(with_cell([["n", *row] for row in rows], "Mean")), {"ignore": "n"}, "Line 4 is a total"),
-        (lambda rows: text(rows[1:]), {}, 'No column is named "price"'),
+        (lambda rows: text(rows[1:]), {}, "it has no header: line 1"),
+        (lambda rows: text(rows[1:], "\t"), {}, "it has no header: line 1"),
+        (lambda rows: "My houses\n" + text(rows[1:], "  "), {}, "it has no header: line 2"),
+        (lambda rows: text(rows[1:]), {"target": "4"}, "it has no header"),
+        (lambda rows: text(rows[1:]), {"columns": ["area", "price"]}, "columns has 2 names, but .* 4 cells"),
+        (text, {"target": "cost"}, "The header seems to be line 1, with: area, rooms"),
+        (lambda rows: text(with_cell(rows, "-999")), {}, 'Line 4, column "area", holds -999, far from'),
+        (lambda rows: text(rows + rows[1:]), {}, "70 of its 140 rows repeat another"),
         (lambda rows: text(rows[:1]), {}, "no rows below the header"),
         (lambda rows: text(rows[:30]), {}, "too small: it gives 14, 5, 5 and 5"),
         (lambda rows: text([rows[0], *([*row[:3], "1"] for row in rows[1:])]), {}, "the same in every row"),

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats
@@ -26,40 +27,70 @@ def _pattern(mark: str, grouping: str) -> re.Pattern[str]:
 _PATTERNS = {"point": _pattern(".", ","), "comma": _pattern(",", ".")}
 
 
-def read_numbers(sheet: Sheet, names: Sequence[str], decimal: str) -> Floats:
-    """Rows × the named columns."""
-    columns = [sheet.column(name) for name in names]
-    if decimal == "auto" and sheet.separator == "," and not any("," in cell for each in columns for cell in each):
-        decimal = "point"
-    marks = list(_PATTERNS) if decimal == "auto" else [decimal]
-    readings = {mark: np.array([[parse(cell, mark) for cell in each] for each in columns]).T for mark in marks}
+@dataclass(frozen=True)
+class Readings:
+    """Some columns of a sheet, as numbers under each decimal mark that the file may have."""
 
-    def first(where: ArrayLike) -> str:
+    sheet: Sheet
+    names: Sequence[str]
+    decimal: str
+    by_mark: dict[str, Floats]
+    """Rows × the named columns, with NaN where a cell is no number."""
+
+    @classmethod
+    def of(cls, sheet: Sheet, names: Sequence[str], decimal: str) -> "Readings":
+        columns = [sheet.column(name) for name in names]
+        if decimal == "auto" and sheet.separator in ", " and not any("," in cell for each in columns for cell in each):
+            decimal = "point"
+        marks = list(_PATTERNS) if decimal == "auto" else [decimal]
+        by_mark = {mark: np.array([[parse(cell, mark) for cell in each] for each in columns]).T for mark in marks}
+        return cls(sheet, names, decimal, by_mark)
+
+    def likeliest(self) -> Floats:
+        return min(self.by_mark.values(), key=lambda values: np.isnan(values).sum())
+
+    def without(self, is_dropped: NDArray[np.bool_]) -> "Readings":
+        kept = np.flatnonzero(~is_dropped)
+        by_mark = {mark: values[kept] for mark, values in self.by_mark.items()}
+        return replace(self, sheet=self.sheet.take(kept.tolist()), by_mark=by_mark)
+
+    def rows_holding(self, codes: Sequence[str]) -> NDArray[np.bool_]:
+        """A code that is a number matches however it is written: -200 is also -200,0."""
+        texts = {code.strip().casefold() for code in codes}
+        is_text = [[cell.casefold() in texts for cell in self.sheet.column(name)] for name in self.names]
+        numbers = [next((n for mark in _PATTERNS if not np.isnan(n := parse(code, mark))), np.nan) for code in codes]
+        return np.any(is_text, axis=0) | np.isin(self.likeliest(), numbers).any(axis=1)
+
+    def numbers(self) -> Floats:
+        """The one reading in which every cell is a number."""
+        if (unread := np.isnan(list(self.by_mark.values())).all(axis=0)).any():
+            count = f" ({unread.sum():,} cells in all)" if unread.sum() > 1 else ""
+            form = "" if self.decimal == "auto" else f" with a decimal {self.decimal}"
+            raise UserError(
+                f"Every used cell must be a number{form}, but {self._first(unread)}{count}. Mend such rows, "
+                'list the column under ignore, or leave the rows out by naming the code, as in missing: ["NA", ""].'
+            )
+        whole = [values for values in self.by_mark.values() if not np.isnan(values).any()]
+        if not whole:
+            point, comma = (self._first(np.isnan(self.by_mark[other])) for other in ("comma", "point"))
+            raise UserError(f"It mixes decimal points and commas: {point}, but {comma}.")
+        if (unclear := whole[0] != whole[-1]).any():
+            raise UserError(
+                f"Its decimal mark is unclear: {self._first(unclear)}, which may be {whole[0][unclear][0]:.15g} or "
+                f"{whole[-1][unclear][0]:.15g}. Set decimal to point or comma."
+            )
+        # Among percentages, a bare 12 may be 12% or 1200%.
+        for name, values in zip(self.names, whole[0].T, strict=True):
+            cells = zip(self.sheet.column(name), values, strict=True)
+            if len(units := {_unit(cell): cell for cell, value in cells if value}) > 1:
+                raise UserError(f'Column "{name}" mixes units: {" and ".join(units.values())}.')
+        return whole[0]
+
+    def _first(self, where: ArrayLike) -> str:
         row, column = np.argwhere(where)[0]
-        cell = columns[column][row]
-        return f'line {sheet.lines[row]}, column "{names[column]}", ' + (f'holds "{cell[:40]}"' if cell else "is empty")
-
-    if (unread := np.isnan(list(readings.values())).all(axis=0)).any():
-        count = f" ({unread.sum():,} cells in all)" if unread.sum() > 1 else ""
-        form = "" if decimal == "auto" else f" with a decimal {decimal}"
-        raise UserError(
-            f"Every used cell must be a number{form}, but {first(unread)}{count}. "
-            "Mend or remove such rows, or list the column under ignore."
-        )
-    whole = [values for values in readings.values() if not np.isnan(values).any()]
-    if not whole:
-        point, comma = (first(np.isnan(readings[other])) for other in ("comma", "point"))
-        raise UserError(f"It mixes decimal points and commas: {point}, but {comma}.")
-    if (unclear := whole[0] != whole[-1]).any():
-        raise UserError(
-            f"Its decimal mark is unclear: {first(unclear)}, which may be {whole[0][unclear][0]:.15g} or "
-            f"{whole[-1][unclear][0]:.15g}. Set decimal to point or comma."
-        )
-    # Among percentages, a bare 12 may be 12% or 1200%.
-    for name, cells, values in zip(names, columns, whole[0].T, strict=True):
-        if len(units := {_unit(cell): cell for cell, value in zip(cells, values, strict=True) if value}) > 1:
-            raise UserError(f'Column "{name}" mixes units: {" and ".join(units.values())}.')
-    return whole[0]
+        cell = self.sheet.column(self.names[column])[row]
+        place = f'line {self.sheet.lines[row]}, column "{self.names[column]}", '
+        return place + (f'holds "{cell[:40]}"' if cell else "is empty")
 
 
 def parse(cell: str, decimal: str) -> float:

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from tood_bench.settings import Settings
+from tood_bench.settings import Settings, added
 
 FEWEST_TRAINING_ROWS = 20
 FEWEST_CALIBRATION_ROWS = 9
@@ -71,11 +71,17 @@ class TableSettings(Settings):
     test_share: float = Field(0.2, gt=0, lt=1)
     decimal: Literal["auto", "point", "comma"] = "auto"
     encoding: str = "utf-8"
+    columns: tuple[str, ...] = added(())
+    """The names of all columns, for a file with no header."""
+    missing: tuple[str, ...] | None = added(None)
+    """The codes of a missing value, such as "?" or -200. Rows with one in a used column are left out."""
+    repeats: Literal["auto", "keep", "drop"] = added("auto")
+    """What becomes of rows that repeat another. `auto` keeps a few, and refuses many."""
 
-    @field_validator("features", "ignore", mode="before")
+    @field_validator("features", "ignore", "columns", "missing", mode="before")
     @classmethod
     def _one_name_is_a_list(cls, given: object) -> object:
-        return [given] if isinstance(given, str | int) else given
+        return [given] if isinstance(given, str | int | float) else given
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

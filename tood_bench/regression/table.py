@@ -2,28 +2,25 @@
 
 import hashlib
 import math
-import re
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
 
 from tood_bench.errors import UserError, suggestion
 from tood_bench.outputs import Floats
-from tood_bench.regression.numerals import read_numbers
+from tood_bench.regression.leaks import shared_rows
+from tood_bench.regression.reading import read_table
 from tood_bench.regression.settings import (
     FEWEST_CALIBRATION_ROWS,
     FEWEST_TEST_ROWS,
     FEWEST_TRAINING_ROWS,
     TableSettings,
 )
-from tood_bench.regression.sheet import Sheet, column_name, read_sheet
+from tood_bench.regression.sheet import column_name
 from tood_bench.regression.splits import Rows, Sizes, Splits, dealt
 from tood_bench.seeds import random_stream
-
-_TOTAL = re.compile(r"((grand|sub) ?)?(totals?|sum):?", re.IGNORECASE)
-_MEAN = re.compile(r"(average|mean):?", re.IGNORECASE)
+from tood_bench.shares import exact_share
 
 
 @dataclass(frozen=True)
@@ -48,12 +45,11 @@ class TableSource:
 def open_table(settings: TableSettings, folder: Path) -> TableSource:
     """Rows and columns are put in an order of our own, so that sorting a sheet changes no result."""
     target = column_name(settings.target)
-    features, values = _read(settings.file, settings, folder)
+    features, values = read_table(settings.file, settings, folder)
     description: dict[str, object] = {"dataset.target": target, "dataset.features": features}
     if settings.ood_file:
-        _, ood = _read(settings.ood_file, settings, folder, features)
-        known = {row.tobytes() for row in values}
-        if shared := sum(row.tobytes() in known for row in ood):
+        _, ood = read_table(settings.ood_file, settings, folder, features)
+        if shared := shared_rows(values, ood):
             raise UserError(f"{shared:,} rows of {settings.ood_file} are also in {settings.file}, so they are not OOD.")
     else:
         shift = column_name(settings.shift or "")
@@ -69,50 +65,6 @@ def open_table(settings: TableSettings, folder: Path) -> TableSource:
     description |= {f"dataset.{part}_rows": rows for part, rows in vars(sizes).items()}
     description["fingerprint.table"] = hashlib.sha256(np.vstack([values, ood]).astype("<f8").tobytes()).hexdigest()[:16]
     return TableSource(Rows(values[:, :-1], values[:, -1]), Rows(ood[:, :-1], ood[:, -1]), sizes, description)
-
-
-def _read(file: str, settings: TableSettings, folder: Path, known: list[str] | None = None) -> tuple[list[str], Floats]:
-    """The features' names, and their values with the target last."""
-    target = column_name(settings.target)
-    try:
-        sheet = read_sheet(folder / Path(file.replace("\\", "/")).expanduser(), settings.encoding, target)
-        features = known or _features(sheet, settings, target)
-        values = read_numbers(sheet, [*features, target], settings.decimal)
-        _refuse_summary_row(sheet, values)
-    except UserError as error:
-        raise UserError(f"{file}: {error}") from None
-    return features, values[np.lexsort(values.T)]
-
-
-def _features(sheet: Sheet, settings: TableSettings, target: str) -> list[str]:
-    listed, ignored = ({column_name(name) for name in names} for names in (settings.features, settings.ignore))
-    if target in listed:
-        raise UserError(f'The target "{target}" cannot also be a feature.')
-    if listed:
-        return sorted(listed)
-    for name in sorted(ignored - set(sheet.names)):
-        sheet.column(name)
-    for position in (position for position, name in enumerate(sheet.names) if not name):
-        cells = [row[position] for row in sheet.rows]
-        # pandas and R write their row numbers first, under no name.
-        is_row_number = position == 0 and all(map(str.isdecimal, cells)) and len(set(cells)) == len(cells)
-        if any(cells) and not is_row_number:
-            raise UserError(f"Column {position + 1} has values but no name. Name it, or list the features to use.")
-    if not (features := sorted(set(sheet.names) - ignored - {target, ""})):
-        raise UserError("It has no feature besides the target.")
-    return features
-
-
-def _refuse_summary_row(sheet: Sheet, values: Floats) -> None:
-    """A row of totals is all numbers, and would pass for the most extreme row of the table."""
-    labels = {line: next(filter(None, row)) for line, row in zip(sheet.lines, sheet.rows, strict=True)}
-    lines, means = ([line for line, label in labels.items() if kind.fullmatch(label)] for kind in (_TOTAL, _MEAN))
-    if len(means) == 1:  # On several rows, "average" is a grade.
-        lines += means
-    if len(values) > FEWEST_TEST_ROWS and values[-1].all() and np.allclose(values[:-1].sum(0), values[-1], 1e-3, 0):
-        lines.append(sheet.lines[-1])
-    if lines:
-        raise UserError(f"Line {lines[0]} is a total or a mean of other rows. Remove it.")
 
 
 def _extreme(values: Floats, settings: TableSettings) -> np.ndarray:
@@ -141,4 +93,4 @@ def _sizes(familiar: int, ood: int, settings: TableSettings) -> Sizes:
 
 
 def _share(share: float, rows: int) -> int:
-    return math.ceil(Fraction(str(share)) * rows)
+    return math.ceil(exact_share(share) * rows)
