@@ -4,8 +4,8 @@ import pytest
 from data.made_roots import CIFAR10_LISTS, Mirror, archives, cifar10_files, write
 
 from tood_bench.cli import main
-from tood_bench.data import transfer
 from tood_bench.data.benchmarks import OPENOOD
+from tood_bench.data.download import transfer
 
 
 @pytest.fixture(autouse=True)

@@ -90,6 +90,8 @@ class Mirror(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.files, self.requests = files, []
         self.cut_once, self.can_resume = {}, True
+        self.statuses = []
+        """Those of the next answers."""
         self.address = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
 
@@ -98,6 +100,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name, wanted = self.path.lstrip("/"), self.headers.get("Range")
         self.server.requests.append((name, wanted))
+        if self.server.statuses and (status := self.server.statuses.pop(0)) != 200:
+            self.send_error(status)
+            return
         if name not in self.server.files:
             self.send_error(404)
             return

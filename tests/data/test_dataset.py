@@ -163,8 +163,8 @@ def test_seeded_orders():
 @pytest.mark.parametrize(
     ("tasks", "settings", "message"),
     [
-        (3, {}, "Choose 1, 2, 5, 10"),
-        (3, {"first_task": 5}, "do not divide into 2 more"),
+        (11, {}, "10 classes cannot fill 11 tasks"),
+        (3, {"first_task": 9}, "do not divide into 2 more"),
         (2, {"first_task": 10}, "first task of 10"),
         (2, {"class_order": [*range(9), 0]}, "each label from 0 to 9 once"),
         (2, {"class_order": 2**32}, "class_order cannot be"),

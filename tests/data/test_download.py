@@ -12,9 +12,9 @@ from data.made_roots import archives, contents, encoded, list_text, noise, times
 from filelock import FileLock
 
 from tood_bench.cli import Stopped
-from tood_bench.data import transfer, unpacking
-from tood_bench.data.archives import DRIVE_IDS, archive_of
 from tood_bench.data.benchmarks import OPENOOD
+from tood_bench.data.download import transfer, unpacking
+from tood_bench.data.download.archives import DRIVE_IDS, archive_of
 
 pytestmark = pytest.mark.usefixtures("small_official_lists")
 
@@ -122,6 +122,31 @@ def test_a_cut_off_download_is_finished_by_the_next_call(lacking, download, mirr
     assert not (lacking / SVHN).exists()
     assert (download(lacking)[0], contents(lacking)) == (0, files)
     assert mirror.requests[-1] == ("svhn.zip", "bytes=524288-" if can_resume else None)
+
+
+@pytest.mark.usefixtures("cut_off")
+@pytest.mark.parametrize("statuses", [[503, 503], [200, 503, 503], "page"])
+def test_a_part_outlives_a_refusal_while_resuming(lacking, download, mirror, files, statuses):
+    whole = mirror.files["svhn.zip"]
+    download(lacking)
+    part = contents(lacking / ".downloads")
+    if statuses == "page":
+        mirror.files["svhn.zip"] = REFUSAL
+    else:
+        mirror.statuses = list(statuses)
+    assert (download(lacking)[0], contents(lacking / ".downloads")) == (1, part)
+    mirror.files["svhn.zip"] = whole
+    assert (download(lacking)[0], contents(lacking)) == (0, files)
+    assert mirror.requests[-1] == ("svhn.zip", "bytes=524288-")
+
+
+@pytest.mark.parametrize("pattern", ["{name}/resolve/main/{name}.zip", "{name}/resolve/main/"])
+def test_a_mirror_may_be_a_pattern(lacking, command, mirror, files, pattern):
+    mirror.files = {"svhn/resolve/main/svhn.zip": mirror.files["svhn.zip"]}
+    status, _ = command(
+        "data", "download", "cifar10", "--data-root", lacking, "--mirror", f"{mirror.address}/{pattern}"
+    )
+    assert (status, contents(lacking)) == (0, files)
 
 
 @pytest.mark.usefixtures("cut_off")
@@ -266,7 +291,12 @@ def test_every_list_of_every_benchmark_has_an_address():
 
 @pytest.mark.parametrize(
     ("name", "mirror", "message"),
-    [("cifar1o", "", 'Did you mean "cifar10"?'), ("digits", "", "comes with the package"), ("cifar10", "zips", "http")],
+    [
+        ("cifar1o", "", 'Did you mean "cifar10"?'),
+        ("digits", "", "comes with the package"),
+        ("cifar10", "zips", "http"),
+        ("cifar10", "http://127.0.0.1/{set}.zip", "only {name}"),
+    ],
 )
 def test_mistaken_arguments_are_named(root, command, name, mirror, message):
     status, printed = command("data", "download", name, "--data-root", root, "--mirror", mirror)

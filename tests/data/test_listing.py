@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from data.made_roots import write
 
-from tood_bench.data.archives import archive_of
 from tood_bench.data.benchmarks import OPENOOD
+from tood_bench.data.download.archives import archive_of
 from tood_bench.data.listing import Listing, rank_within_class, read_list
 from tood_bench.errors import UserError
 
@@ -64,7 +64,7 @@ def test_an_unreadable_line_is_named_by_file_and_number(tmp_path, line):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a.png\nb.png dog\n", 'line 2: "b.png dog" is not an image\'s path'),
+        ("a.png\nb.pgn\n", 'line 2: "b.pgn" is not an image\'s path'),
         ("a.png\n./a.png\n", "line 2: a.png is already on line 1"),
         ("a/b.png\na//./b.png\n", "line 2: a//./b.png is already on line 1"),
         ("\n# nothing\n", "lists no images"),

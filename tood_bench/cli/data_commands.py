@@ -14,7 +14,13 @@ data = typer.Typer(no_args_is_help=True, help="Fetch and check OpenOOD's data.")
 def download(
     benchmark: BenchmarkName,
     data_root: DataRoot = DATA,
-    mirror: Annotated[str | None, Option(metavar="URL", help="Fetch URL/<set>.zip, and not from Google Drive.")] = None,
+    mirror: Annotated[
+        str | None,
+        Option(
+            metavar="URL",
+            help="Fetch URL/<set>.zip, and not from Google Drive. Or a whole address, with {name} for the set.",
+        ),
+    ] = None,
 ) -> None:
     """Fetch and unpack what the data root lacks of a benchmark."""
     from tood_bench.cli.datasets import download_benchmark

@@ -8,12 +8,12 @@ from rich.progress import Progress
 
 from tood_bench.cli.progress import SECONDS_BETWEEN_LOG_LINES, add_bar, bars
 from tood_bench.cli.terminal import count, print_table, say
-from tood_bench.data.archives import archive_of
 from tood_bench.data.benchmarks import OPENOOD, Benchmark, benchmark_name
-from tood_bench.data.dataset import download_command
-from tood_bench.data.download import Downloader, missing_imagenet
+from tood_bench.data.download.advice import download_command, imagenet_advice
+from tood_bench.data.download.archives import NAME_FIELD, archive_of
+from tood_bench.data.download.downloader import Downloader
+from tood_bench.data.download.transfer import Meter
 from tood_bench.data.inventory import ListState, verify
-from tood_bench.data.transfer import Meter
 from tood_bench.errors import UserError, suggestion
 
 _COUNTS = ["listed", "official", "missing", "damaged"]
@@ -23,6 +23,8 @@ def download_benchmark(name: str, root: Path, mirror: str | None) -> None:
     benchmark = _benchmark(name)
     if mirror is not None and not mirror.lower().startswith(("http://", "https://")):
         raise UserError(f"--mirror takes an http:// or https:// address. Archives that you have go into {root}.")
+    if mirror and set("{}<>") & set(mirror.replace(NAME_FIELD, "")):
+        raise UserError(f"--mirror can hold only {NAME_FIELD}, as in https://host/{NAME_FIELD}/{NAME_FIELD}.zip.")
     with bars() as progress:
         note = partial(progress.console.print, soft_wrap=True)
         Downloader(root.absolute(), mirror, partial(_meter, progress), note).complete(benchmark)
@@ -86,8 +88,14 @@ def _row(state: ListState) -> list[str]:
 
 
 def _advice(benchmark: Benchmark, root: Path, faulty: list[ListState]) -> list[str]:
-    lines = [f"To get what is missing: {download_command(benchmark.name, root)}"]
-    if any(each.damaged or each.wrong_length or (each.fault and each.file.is_file()) for each in faulty):
+    unsupplied = [each for each in faulty if not archive_of(benchmark, each.name)]
+    has_bad_list = any(each.wrong_length or each.fault for each in faulty)
+    supplied = [each for each in faulty if each not in unsupplied]
+    lines = []
+    if supplied or has_bad_list:
+        lines.append(f"To get what is missing: {download_command(benchmark.name, root)}")
+    if any(each.damaged for each in supplied) or any(
+        each.wrong_length or (each.fault and each.file.is_file()) for each in faulty
+    ):
         lines.append("It overwrites nothing, so first delete the images and lists that it should replace.")
-    unsupplied = [each for each in faulty if each.missing and not archive_of(benchmark, each.name)]
-    return [*lines, *(missing_imagenet(root, len(each.missing)) for each in unsupplied)]
+    return [*lines, *(imagenet_advice(root) for each in unsupplied if each.missing or each.damaged)]

@@ -1,6 +1,6 @@
 """The three identities. Each hashes the one above it and what it adds, and nothing that changes no result."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from tood_bench.calibrators.catalog import PAPER_CALIBRATORS
 from tood_bench.continual.calibration import CalibrationSettings
@@ -17,13 +17,8 @@ def run_record(config: RunConfig) -> Run:
     images = [format.size, format.mean, format.std, format.augmentation]
     data = [dataset.name, dataset.train.fingerprint, images, config.stream.order, config.stream.sizes]
     method = [config.backbone.identity(), config.learner.identity(), config.training.changed(), config.precision]
-    is_shuffled = dataset.settings.class_order == "shuffled"
-    is_in_order = list(config.stream.order) == sorted(config.stream.order)
-    sizes = config.stream.sizes
     settings = {
-        "dataset.tasks": len(sizes),
-        "dataset.first_task": sizes[0] if sizes[0] != sizes[-1] else None,
-        "dataset.class_order": "label" if is_in_order and not is_shuffled else dataset.settings.class_order,
+        **_stream_settings(config),
         "dataset.train_per_class": dataset.settings.train_per_class
         if len(dataset.train) < dataset.train.listed
         else None,
@@ -81,6 +76,23 @@ def score_record(evaluation: Evaluation, calibrator: ConfiguredMethod) -> Score:
     differing = [f"{key} differs from the paper's" for key in changed] if method.name in PAPER_CALIBRATORS else []
     own = digest([evaluation.id, calibrator.identity()])
     return Score(own, evaluation.id, method.name, calibrator.settings.flat("calibrator"), method.version, differing)
+
+
+def _stream_settings(config: RunConfig) -> dict[str, Any]:
+    """One form for each stream, however the suite wrote it."""
+    dataset, order, sizes = config.dataset, config.stream.order, config.stream.sizes
+    class_order: object = dataset.settings.class_order
+    if dataset.kept_labels:
+        class_order = [dataset.kept_labels[label] for label in order]
+    elif class_order != "shuffled" and list(order) == sorted(order):
+        class_order = "label"
+    is_uneven = len(set(sizes[1:])) > 1
+    return {
+        "dataset.tasks": len(sizes),
+        "dataset.first_task": sizes[0] if sizes[0] != sizes[-1] and not is_uneven else None,
+        **({"dataset.task_sizes": list(sizes)} if is_uneven else {}),
+        "dataset.class_order": class_order,
+    }
 
 
 def _image_set(role: Literal["train", "test", "near", "far"], listing: Listing) -> ImageSet:

@@ -1,28 +1,32 @@
-"""Finds the images that a suite's dataset entry means, and refuses lists that cannot serve."""
+"""What a suite's dataset entry means: its sets and classes, checked and cut to what the entry asks for."""
 
-import shlex
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from tood_bench.data.benchmarks import BENCHMARKS, IMAGENET_MEAN, IMAGENET_STD, OPENOOD, Benchmark, benchmark_name
 from tood_bench.data.checks import check_labels, overlaps
+from tood_bench.data.classes import check_classes_present, chosen_labels, names_from_folders, of_classes
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.digits import digits_root
-from tood_bench.data.listing import Listing, class_names, read_folder, read_list
-from tood_bench.data.settings import DatasetSettings, OwnOodSet
+from tood_bench.data.download.advice import download_command, imagenet_advice
+from tood_bench.data.download.archives import archive_of
+from tood_bench.data.finding import SetFinder
+from tood_bench.data.listing import Listing
+from tood_bench.data.settings import DatasetSettings
 from tood_bench.errors import UserError, suggestion
 from tood_bench.outputs import Group
-from tood_bench.settings import spelled
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
     settings: DatasetSettings
+    """A listed `class_order` holds this dataset's labels, whatever the suite wrote."""
     classes: int
+    class_names: tuple[str, ...]
+    """By label."""
+    kept_labels: tuple[int, ...]
+    """Where classes are left out, the others count from 0 again, and these are their labels in the data. Else empty."""
     tasks: int
     format: ImageFormat
     train: Listing
@@ -34,6 +38,18 @@ class Dataset:
     missing_lists: tuple[Path, ...]
     """Where there are any, their listings have only the official sizes: enough to plan, not to run."""
     how_to_get: str
+    """The command that fetches missing lists."""
+    root: Path
+
+    def advice_for(self, listing: Listing) -> str:
+        """A sentence on how to get the missing images of one of its sets."""
+        benchmark = BENCHMARKS.get(self.name)
+        is_official = benchmark and listing.name in benchmark.lists
+        if not (benchmark and is_official and listing.folder == self.root / benchmark.image_folder(listing.name)):
+            return f'The paths of "{listing.name}" start from {listing.folder}. A list takes another folder as images.'
+        if self.name not in OPENOOD:
+            return f"Delete {self.root}, and it is made again."
+        return f"To get them: {self.how_to_get}" if archive_of(benchmark, listing.name) else imagenet_advice(self.root)
 
 
 def dataset_name(written: str, settings: DatasetSettings) -> str:
@@ -55,37 +71,54 @@ def dataset_name(written: str, settings: DatasetSettings) -> str:
 def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path, *, needs_val: bool) -> Dataset:
     """`root` is the OpenOOD data root, and a user's own paths start from `beside`."""
     benchmark = BENCHMARKS.get(name)
-    finder = _Finder(benchmark, digits_root() if name == "digits" else root.absolute(), beside)
+    finder = SetFinder(benchmark, digits_root() if name == "digits" else root.absolute(), beside)
     tests_on_val = benchmark is not None and settings.test_list == "paper"
     if benchmark:
-        splits = {
+        found = {
             split: finder.official(split, is_needed=split != "val" or needs_val or tests_on_val)
             for split in benchmark.splits
         }
     else:
-        splits = finder.own_splits(settings)
+        found = finder.own_splits(settings)
     ood = finder.ood_sets(settings)
     finder.raise_problems()
 
-    train, test, val = splits["train"], splits["test"], splits.get("val")
-    assert train is not None
-    assert test is not None
-    if needs_val and val is None:
+    splits = {split: listing for split, listing in found.items() if listing}
+    if needs_val and "val" not in splits:
         raise UserError("A held_out calibration memory needs a val set, and this dataset has none.")
-    classes = benchmark.classes if benchmark else int(train.labels.max()) + 1
+    if "val" not in splits and (unused_val := finder.unused_val()):
+        splits["unused_val"] = unused_val
+    names = finder.class_names or _unstated_names(splits["train"], benchmark)
+    kept: tuple[int, ...] = ()
+    if isinstance(settings.class_order, list):
+        if not splits["train"].paths and any(isinstance(each, str) for each in settings.class_order):
+            advice = download_command(name, root)
+            raise UserError(f"The names in class_order come from {finder.missing[0]}, which is missing. Run: {advice}")
+        order = chosen_labels(settings.class_order, names)
+        new_label = {label: new for new, label in enumerate(sorted(order))}
+        settings = settings.model_copy(update={"class_order": [new_label[label] for label in order]})
+        if len(order) < len(names):
+            kept = tuple(new_label)
+            splits = {split: of_classes(listing, kept, len(names)) for split, listing in splits.items()}
+            names = tuple(names[label] for label in kept)
+
+    train, test, val = splits["train"], splits["test"], splits.get("val")
+    for listing in (train, test, *([val] if val is not None and needs_val else [])):
+        check_classes_present(listing, names)
+        check_labels(listing, len(names))
     whole_test = test.joined(val) if val and tests_on_val else test
-    for listing in (train, test, *([val] if val and needs_val else [])):
-        check_labels(listing, classes)
     if val and tests_on_val and whole_test.paths:
-        check_labels(whole_test, classes)
-    roles = [train, test, val or finder.unused_val(), *(listing for _, listing in ood)]
+        check_labels(whole_test, len(names))
+    roles = [*(splits.get(split) for split in ("train", "test", "val", "unused_val")), *(each for _, each in ood)]
     if shared := [message for _, message in overlaps([each for each in roles if each], has_own=finder.has_own)]:
         raise UserError("\n".join(shared))
     return Dataset(
         name=name,
         settings=settings,
-        classes=classes,
-        tasks=settings.tasks or (benchmark.tasks if benchmark else 1),
+        classes=len(names),
+        class_names=names,
+        kept_labels=kept,
+        tasks=_task_count(benchmark, settings),
         format=_format(benchmark, settings),
         train=train.subset(settings.train_per_class),
         test=whole_test.subset(settings.test_per_class),
@@ -94,100 +127,21 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
         ood=tuple((group, listing.subset(settings.ood_limit)) for group, listing in ood),
         missing_lists=tuple(finder.missing),
         how_to_get=download_command(name, root) if name in OPENOOD else "",
+        root=finder.root,
     )
 
 
-def download_command(benchmark: str, root: Path) -> str:
-    return f"tood-bench data download {benchmark} --data-root {shlex.quote(str(root))}"
+def _unstated_names(train: Listing, benchmark: Benchmark | None) -> tuple[str, ...]:
+    classes = benchmark.classes if benchmark else int(train.labels.max()) + 1
+    if classes > len(train):  # Before a stray label of nine digits gets a name for every class below it.
+        check_labels(train, classes)
+    return names_from_folders(train, classes)
 
 
-class _Finder:
-    """Reads every list before it complains, so that all mistakes are named at once."""
-
-    def __init__(self, benchmark: Benchmark | None, root: Path, beside: Path) -> None:
-        self.benchmark, self.root, self.beside = benchmark, root, beside
-        self.missing: list[Path] = []
-        self.problems: list[str] = []
-        self.has_own = False
-
-    def official(self, name: str, *, is_needed: bool = True) -> Listing | None:
-        assert self.benchmark is not None
-        file, folder = self.root / self.benchmark.list_file(name), self.root / self.benchmark.image_folder(name)
-        is_ood, size = name not in self.benchmark.splits, self.benchmark.lists[name]
-        if not is_needed:
-            return None
-        if file.is_file():
-            return self._attempt(lambda: read_list(name, file, folder, is_ood=is_ood, official=size))
-        self.missing.append(file)
-        labels = np.arange(size or 1_300 * self.benchmark.classes) % self.benchmark.classes
-        return Listing(name, folder, [], np.full_like(labels, -1) if is_ood else labels, len(labels), size)
-
-    def unused_val(self) -> Listing | None:
-        """The benchmark's val images are ID even where a suite does not use them, so they cannot be its OOD data."""
-        if self.benchmark and self.has_own and (self.root / self.benchmark.list_file("val")).is_file():
-            return self.official("val")
-        return None
-
-    def own_splits(self, settings: DatasetSettings) -> dict[str, Listing | None]:
-        train = self._path(settings.train or "")
-        classes = class_names(train) if train.is_dir() else None
-        written = {"train": settings.train, "test": settings.test, "val": settings.val}
-        splits = {name: self._own(name, path, settings.images, classes) for name, path in written.items() if path}
-        if len({self._path(path).is_dir() for path in written.values() if path and self._path(path).exists()}) > 1:
-            self.problems.append("train, test and val must all be class folders or all be lists, so that labels agree.")
-        return splits
-
-    def ood_sets(self, settings: DatasetSettings) -> list[tuple[Group, Listing]]:
-        groups: tuple[Group, ...] = ("near", "far")
-        entries = [(group, entry) for group in groups for entry in self._entries(settings, group)]
-        if not entries:
-            self.problems.append("It has no OOD set. Give near, far or both.")
-        found = [(group, listing) for group, entry in entries if (listing := self._ood_set(entry))]
-        names = [listing.name for _, listing in found]
-        self.problems += [
-            f'The OOD set "{name}" is named twice.' for name in sorted(set(names)) if names.count(name) > 1
-        ]
-        return sorted(found, key=lambda pair: (pair[0] != "near", pair[1].name))
-
-    def raise_problems(self) -> None:
-        if self.problems:
-            raise UserError("\n".join(self.problems))
-
-    def _entries(self, settings: DatasetSettings, group: Group) -> list[str | OwnOodSet]:
-        given = getattr(settings, group)
-        return given if given is not None else list(getattr(self.benchmark, group, []))
-
-    def _ood_set(self, entry: str | OwnOodSet) -> Listing | None:
-        if isinstance(entry, OwnOodSet):
-            return self._own(entry.name, entry.path, entry.images, None, is_ood=True)
-        known = self.benchmark.ood if self.benchmark else {}
-        if (name := spelled(entry, known)) in known:
-            return self.official(name)
-        hint = suggestion(entry, known) if known else "Give yours as {name: ..., path: ...}."
-        self.problems.append(f'"{entry}" is not an OOD set of this dataset. {hint}')
-        return None
-
-    def _own(
-        self, name: str, written: str, images: str | None, classes: list[str] | None, *, is_ood: bool = False
-    ) -> Listing | None:
-        path, self.has_own = self._path(written), True
-        if path.is_dir():
-            return self._attempt(lambda: read_folder(name, path, classes))
-        if path.is_file():
-            folder = self._path(images) if images else path.parent
-            return self._attempt(lambda: read_list(name, path, folder, is_ood=is_ood))
-        self.problems.append(f"{path} does not exist. Paths start from the suite's folder.")
-        return None
-
-    def _path(self, written: str) -> Path:
-        return (self.beside / Path(written.replace("\\", "/")).expanduser()).resolve()
-
-    def _attempt(self, read: Callable[[], Listing]) -> Listing | None:
-        try:
-            return read()
-        except UserError as error:
-            self.problems.append(str(error))
-            return None
+def _task_count(benchmark: Benchmark | None, settings: DatasetSettings) -> int:
+    if isinstance(settings.tasks, list):
+        return len(settings.tasks)
+    return settings.tasks or (benchmark.tasks if benchmark else 1)
 
 
 def _format(benchmark: Benchmark | None, settings: DatasetSettings) -> ImageFormat:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,22 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from tood_bench.data.list_layout import IMAGE_SUFFIXES
+from tood_bench.data.lists import parse_list
 from tood_bench.errors import UserError, some
 from tood_bench.outputs import Integers
 from tood_bench.seeds import random_stream
 
-IMAGE_SUFFIXES = (
-    *(".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
-    # Pillow may lack a decoder for some of these. They are then named as unreadable, and not left out in silence.
-    *(".avif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jxl", ".pbm", ".pnm"),
-)
-LARGEST_LIST_BYTES = 2**30
-LONGEST_LINE = 4096
 FINGERPRINTED_IMAGES = 200
-
-_SEPARATORS = " \t,;|\xa0\ufeff"
-_LABELLED = re.compile(rf'(.*[^{_SEPARATORS}])[{_SEPARATORS}]+"?(-?\d{{1,9}})(?:\.0+)?"?')
-_HEADER = re.compile(rf'(?i)(image|img|file|path|name|label|class|target|id|[s_"{_SEPARATORS}])+')
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,38 +75,11 @@ def rank_within_class(labels: Integers) -> Integers:
 
 
 def read_list(name: str, file: Path, folder: Path, *, is_ood: bool, official: int | None = None) -> Listing:
-    """Lines of `path label`. An OOD list may leave its labels out."""
-    if file.stat().st_size > LARGEST_LIST_BYTES:
-        raise UserError(f"{file} is too large for an image list: the limit is 1 GiB.")
-    try:
-        text = file.read_text(encoding="utf-8-sig").replace("\\", "/")
-    except UnicodeDecodeError:
-        raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
-    line_of: dict[str, int] = {}
-    paths: list[str] = []
-    labels: list[int] = []
-    for number, written in enumerate(text.split("\n"), start=1):
-        line = written.strip(_SEPARATORS)
-        if not line or (not labels and _HEADER.fullmatch(line)):
-            continue
-        if len(line) > LONGEST_LINE or "\0" in line:
-            raise UserError(f"{file}, line {number}, is not UTF-8 text of at most {LONGEST_LINE:,} characters.")
-        match = _LABELLED.fullmatch(line)
-        path = (match[1] if match else line).strip('"').removeprefix("./")
-        # Only the disk can tell a comment from a name with #, and a title or a third column from a name with no suffix.
-        if line[0] == "#" and not _is_file(folder, path):
-            continue
-        is_labelled = match is not None and match[2][0] != "-"
-        if not (is_ood or is_labelled) or not (path.lower().endswith(IMAGE_SUFFIXES) or _is_file(folder, path)):
-            wanted = "an image's path, with or without a number" if is_ood else "an image followed by its class number"
-            raise UserError(f'{file}, line {number}: "{line[:80]}" is not {wanted}, as in "cat/1.png 3".')
-        if (first := line_of.setdefault(os.path.normpath(path), number)) != number:
-            raise UserError(f"{file}, line {number}: {path} is already on line {first}.")
-        paths.append(path)
-        labels.append(int(match[2]) if match and not is_ood else -1)
-    if not labels:
-        raise UserError(f"{file} lists no images.")
-    return Listing(name, folder, paths, np.array(labels), len(labels), official)
+    """A list whose labels are numbers, as a benchmark's are. An OOD list's labels are not read."""
+    listed = parse_list(file, folder, is_ood=is_ood)
+    if listed.names:
+        raise UserError(f'{file} has class names, such as "{listed.names[0]}", where it needs class numbers.')
+    return Listing(name, folder, listed.paths, listed.labels, len(listed.paths), official)
 
 
 def class_names(folder: Path) -> list[str]:
@@ -151,10 +114,6 @@ def _images_below(folder: Path, above: frozenset[Path]) -> list[str]:
             elif entry.name.lower().endswith(IMAGE_SUFFIXES):
                 found.append(entry.name)
     return found
-
-
-def _is_file(folder: Path, path: str) -> bool:
-    return os.path.isfile(folder / path)  # noqa: PTH113 - Path.is_file raises on a name that is too long
 
 
 def _is_litter(name: str) -> bool:

@@ -20,12 +20,12 @@ OodSets = Annotated[list[str | OwnOodSet] | None, BeforeValidator(lambda v: [v] 
 
 
 class DatasetSettings(Settings):
-    tasks: PositiveInt | None = None
-    """The number of tasks. A benchmark has its usual one."""
+    tasks: PositiveInt | Annotated[list[PositiveInt], Field(min_length=1)] | None = None
+    """The number of tasks, or the number of classes in each. A benchmark has its usual one."""
     first_task: PositiveInt | None = None
-    """The classes of a larger first task. The other tasks share the rest evenly."""
-    class_order: Literal["label", "shuffled"] | NonNegativeInt | list[NonNegativeInt] = "label"
-    """`label`, `shuffled` by each run's seed, a number to shuffle by for all runs, or the labels in order."""
+    """The classes of a larger first task. The other tasks share the rest."""
+    class_order: Literal["label", "shuffled"] | NonNegativeInt | list[NonNegativeInt | str] = "label"
+    """`label`, `shuffled` by each run's seed, a number to shuffle by for all runs, or the labels or names to use."""
     near: OodSets = None
     """The Near-OOD sets. A benchmark has OpenOOD's."""
     far: OodSets = None

@@ -18,7 +18,8 @@ class Stream:
 
     @classmethod
     def of(cls, settings: DatasetSettings, classes: int, tasks: int, seed: int) -> "Stream":
-        return cls(_order(settings, classes, seed), _sizes(classes, tasks, settings.first_task))
+        """Takes an opened dataset's settings, in which a listed `class_order` holds each of its labels once."""
+        return cls(_order(settings, classes, seed), _sizes(settings, classes, tasks))
 
     @property
     def tasks(self) -> int:
@@ -41,21 +42,36 @@ def _order(settings: DatasetSettings, classes: int, seed: int) -> tuple[int, ...
     if order == "label":
         return tuple(range(classes))
     if isinstance(order, list):
-        if sorted(order) != list(range(classes)):
+        if len(order) != classes or set(order) != set(range(classes)):
             raise UserError(f"class_order must name each label from 0 to {classes - 1} once.")
-        return tuple(order)
+        return tuple(map(int, order))
     if order != "shuffled" and order >= 2**32:
         raise UserError(f"class_order cannot be {order}: a number to shuffle by is below {2**32}.")
     # NumPy's legacy generator, so that 1993 gives the order that iCaRL's successors use.
     return tuple(np.random.RandomState(seed if order == "shuffled" else order).permutation(classes).tolist())
 
 
-def _sizes(classes: int, tasks: int, first: int | None) -> tuple[int, ...]:
+def _sizes(settings: DatasetSettings, classes: int, tasks: int) -> tuple[int, ...]:
+    first = settings.first_task
+    if isinstance(settings.tasks, list):
+        if first not in (None, settings.tasks[0]):
+            raise UserError("tasks lists the size of every task, so leave first_task out.")
+        if sum(settings.tasks) != classes:
+            raise UserError(
+                f"The sizes in tasks come to {sum(settings.tasks)} classes, but there are {classes}. "
+                "To leave classes out, list the others in class_order."
+            )
+        return tuple(settings.tasks)
     if first is None:
-        if classes % tasks:
-            fitting = ", ".join(str(count) for count in range(1, classes + 1) if classes % count == 0)
-            raise UserError(f"{classes} classes do not divide into {tasks} tasks. Choose {fitting}, or set first_task.")
-        return (classes // tasks,) * tasks
-    if tasks < 2 or first >= classes or (classes - first) % (tasks - 1):
+        if tasks > classes:
+            raise UserError(f"{classes} classes cannot fill {tasks} tasks. Set tasks to {classes} or fewer.")
+        return _shared(classes, tasks)
+    if not 0 < tasks - 1 <= classes - first:
         raise UserError(f"After a first task of {first}, {classes} classes do not divide into {tasks - 1} more tasks.")
-    return (first, *[(classes - first) // (tasks - 1)] * (tasks - 1))
+    return (first, *_shared(classes - first, tasks - 1))
+
+
+def _shared(classes: int, tasks: int) -> tuple[int, ...]:
+    """As evenly as can be. The earlier tasks take what is left over."""
+    size, left_over = divmod(classes, tasks)
+    return tuple(size + (task < left_over) for task in range(tasks))

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from tood_bench.data.archives import DOWNLOADS, LISTS, Archive, archive_of
 from tood_bench.data.benchmarks import Benchmark
+from tood_bench.data.download.advice import imagenet_advice
+from tood_bench.data.download.archives import DOWNLOADS, LISTS, Archive, archive_of
+from tood_bench.data.download.transfer import DiskTooSmall, Meter, TransferFailed, fetch
+from tood_bench.data.download.unpacking import BadArchive, check_inside, unpack
 from tood_bench.data.inventory import take_stock
-from tood_bench.data.transfer import DiskTooSmall, Meter, TransferFailed, fetch
-from tood_bench.data.unpacking import BadArchive, check_inside, unpack
 from tood_bench.errors import UserError, some
 
 
@@ -40,7 +41,7 @@ class Downloader:
                 if archive:
                     self._supply(archive, missing, sum(len(state.listing or ()) for state in served))
                 elif missing:
-                    problems.append(missing_imagenet(self.root, len(missing)))
+                    problems.append(f"{len(missing):,} training images are missing. {imagenet_advice(self.root)}")
             except DiskTooSmall as error:
                 raise UserError("\n".join([*problems, str(error)])) from None
             except UserError as error:
@@ -107,10 +108,3 @@ class Downloader:
                 f"{self.root / archive.folder} is incomplete, and cannot be added to: {error.filename}: "
                 f"{error.strerror}. Choose a --data-root that you can write to."
             ) from None
-
-
-def missing_imagenet(root: Path, count: int) -> str:
-    return (
-        f"{count:,} training images are missing, and OpenOOD does not supply them. Get ILSVRC2012 from image-net.org, "
-        f"and put or link its class folders at {root / 'images_largescale/imagenet_1k/train'}/<wnid>/."
-    )

@@ -10,6 +10,7 @@ from tood_bench.errors import UserError
 RETRIES = 3
 SILENT_SECONDS = 60
 _LONGEST_REASON = 300
+_FRESH = "fresh"
 
 Meter = Callable[[int, int | None], None]
 """Is told how much is done, and of how much, where that is known."""
@@ -44,20 +45,51 @@ def fetch(address: str, file: Path, meter: Meter, *, share_to_unpack: float) -> 
             check_disk(file.parent, total - done + int(total * share_to_unpack), f"{file.name}, with its images,")
         meter(done, total)
 
-    # Under another name until it is checked, since gdown takes any answer of a mirror for the file.
-    arrived = file.with_suffix(".arrived")
+    _keep_longest_part(file.parent)
+    kept = _bytes_in(file.parent)
     try:
-        _download(address, arrived, advance)
-    except TransferFailed as failure:
-        if "requested byte range" not in str(failure):
+        _receive(address, file.parent, file, advance)
+    except TransferFailed:
+        if not kept or _bytes_in(file.parent) != kept:
             raise
-        # This server cannot resume, or the file has changed. gdown would keep the part and fail for ever.
-        shutil.rmtree(file.parent)
-        _download(address, arrived, advance)
+        # The server may be down, or unable to resume. Only a fresh request tells, so the part stays until one succeeds.
+        try:
+            _receive(address, file.parent / _FRESH, file, advance)
+        finally:
+            _keep_longest_part(file.parent)
+
+
+def _receive(address: str, folder: Path, file: Path, advance: Meter) -> None:
+    # Under another name until it is checked, since gdown takes any answer of a mirror for the file.
+    arrived = folder / f"{file.stem}.arrived"
+    _download(address, arrived, advance)
     if problem := not_an_archive(arrived):
         arrived.unlink()
         raise TransferFailed(f"what arrived is {problem}")
+    for part in _files_in(file.parent):
+        if part != arrived:
+            part.unlink()
     arrived.replace(file)
+
+
+def _keep_longest_part(folder: Path) -> None:
+    """Of an old part and that of a fresh request, the next call resumes from the longer."""
+    if not (fresh := folder / _FRESH).is_dir():
+        return
+    if _bytes_in(fresh) > _bytes_in(folder):
+        for part in _files_in(folder):
+            part.unlink()
+        for part in _files_in(fresh):
+            part.replace(folder / part.name)
+    shutil.rmtree(fresh)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if path.is_file()]
+
+
+def _bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in _files_in(folder))
 
 
 def not_an_archive(file: Path) -> str | None:

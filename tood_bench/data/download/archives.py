@@ -8,6 +8,9 @@ from tood_bench.data.benchmarks import Benchmark
 DOWNLOADS = ".downloads"
 """The one folder of a data root that is ours to clear."""
 
+NAME_FIELD = "{name}"
+"""Stands for an archive's name in a mirror's address."""
+
 DRIVE_IDS = {
     "benchmark_imglist": "1lI1j0_fDDvjIt9JlWAw09X8ks-yrR_H1",
     "cifar10": "1Co32RiiWe16lTaiOU6JMMnyUYS41IlO1",
@@ -37,7 +40,9 @@ class Archive:
 
     def address(self, mirror: str | None) -> str:
         if mirror:
-            return f"{mirror.rstrip('/')}/{self.file_name}"
+            if NAME_FIELD in mirror and not mirror.endswith("/"):
+                return mirror.replace(NAME_FIELD, self.name)
+            return f"{mirror.replace(NAME_FIELD, self.name).rstrip('/')}/{self.file_name}"
         return f"https://drive.google.com/uc?id={DRIVE_IDS[self.name]}"
 
     def downloaded(self, root: Path) -> Path:

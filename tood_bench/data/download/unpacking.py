@@ -7,8 +7,8 @@ import zipfile
 import zlib
 from pathlib import Path, PureWindowsPath
 
-from tood_bench.data.archives import Archive
-from tood_bench.data.transfer import Meter, check_disk, not_an_archive
+from tood_bench.data.download.archives import Archive
+from tood_bench.data.download.transfer import Meter, check_disk, not_an_archive
 from tood_bench.errors import UserError
 from tood_bench.files import UNFINISHED
 

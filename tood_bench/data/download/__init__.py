@@ -1,0 +1,1 @@
+"""Gets OpenOOD's archives into a data root."""
