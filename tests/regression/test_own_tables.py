@@ -152,6 +152,15 @@ SUMMARISED = {
         ["South Total", *statistic(rows[30:])],
         ["Grand Total", *statistic(rows)],
     ],
+    "means of groups, labelled in a second cell": lambda rows: [
+        ["", *row]
+        for row in [
+            *named(rows)[:31],
+            ["Average", *statistic(rows[:31], np.mean)],
+            *named(rows)[31:],
+            ["Average", *statistic(rows[30:], np.mean)],
+        ]
+    ],
     "houses called Max and Total Care": lambda rows: with_cell(with_cell(named(rows), "Max", 70), "Total Care", 9),
 }
 
@@ -159,6 +168,19 @@ SUMMARISED = {
 @pytest.mark.parametrize("form", SUMMARISED)
 def test_rows_that_summarise_are_left_out_and_no_others(read, houses, form):
     assert read(text(SUMMARISED[form](houses))).identity() == read(text(houses)).identity()
+
+
+def test_a_grade_among_small_whole_numbers_is_no_summary(read):
+    random = np.random.default_rng(0)
+    rows = [["area", "rooms", "price"], *random.integers(0, [9, 2, 3], (900, 3)).astype(str).tolist()]
+    graded = beside(rows, "grade", random.choice(["poor", "average", "max", "n"], 900))
+    assert sum(vars(read(text(graded), ignore="grade", shift_side="high").sizes).values()) == 900
+
+
+def test_a_subtotal_of_rows_that_are_not_there_is_refused(read, houses):
+    rows = named(houses)
+    with pytest.raises(UserError, match="Line 6 is a total"):
+        read(text([*rows[:5], ["North Total", *statistic(houses[:40])], *rows[5:]]))
 
 
 @pytest.mark.parametrize("separator", [",", "\t", "  ", ";"])

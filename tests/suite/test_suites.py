@@ -67,7 +67,7 @@ def test_other_spellings_are_the_same_suite(plan, old, new):
         ("seeds", "seed", '"seed" is not a key of a suite. Did you mean "seeds"?'),
         ("icarl", "icral", '"icral" is not a learner. Did you mean "icarl"?'),
         ("seeds: [1, 2]", "seeds: [1]\nSeeds: [2]", 'line 9, column 1: "Seeds" is given twice, first on line 8'),
-        ("tasks: 10", "tasks: 7", "100 classes do not divide into 7 tasks"),
+        ("tasks: 10", "tasks: 101", "100 classes cannot fill 101 tasks"),
         ("alpha: 0.2", "memory: 50", "A memory of 50 is too small for 100 classes"),
         ("- icarl", "- {name: bic, memory: 200}", "leaves no image for each"),
         ("seeds:", "calibration: {memory: 50}\nseeds:", "The calibration memory is too small"),

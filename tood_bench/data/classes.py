@@ -73,7 +73,7 @@ def of_classes(listing: Listing, kept: Sequence[int], classes: int) -> Listing:
     """The images of the `kept` labels, which ascend and now count from 0. What is left out counts as never listed."""
     # A label beyond the classes stays as it is, to be refused.
     is_stray = listing.labels >= classes
-    rows = np.flatnonzero(np.isin(listing.labels, kept) | is_stray)
+    rows = np.flatnonzero(np.isin(listing.labels, kept) | is_stray).tolist()
     return replace(
         listing,
         paths=[listing.paths[row] for row in rows] if listing.paths else [],

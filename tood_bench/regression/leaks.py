@@ -7,6 +7,7 @@ import numpy as np
 
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats
+from tood_bench.seeds import random_stream
 
 FEWEST_TELLING_ROWS = 10
 MOST_REPEATED_SHARE = 0.25
@@ -53,8 +54,10 @@ def check_features(names: Sequence[str], values: Floats, vouched: Collection[int
 
 def check_repeats(values: Floats) -> None:
     """Copies of a row land on both sides of the split. Where columns have few values, rows repeat by chance."""
-    repeats, of_features = (len(each) - len(set(_keys(each))) for each in (values, values[:, :-1]))
-    if repeats > MOST_REPEATED_SHARE * len(values) and repeats >= 0.9 * of_features:
+    ordered = values[np.lexsort(values.T)]
+    unrelated = np.column_stack([ordered[:, :-1], random_stream(0, "repeats").permutation(ordered[:, -1])])
+    repeats, by_chance = (len(each) - len(set(_keys(each))) for each in (values, unrelated))
+    if repeats - by_chance > MOST_REPEATED_SHARE * len(values):
         raise UserError(
             f"{repeats:,} of its {len(values):,} rows repeat another, so training rows would be tested on. "
             "Set repeats to drop, or to keep if they are separate measurements."

@@ -15,11 +15,13 @@ MOST_SUMMARY_ROWS = 10
 FEWEST_SUMMARISED_ROWS = 10
 LARGEST_CHANCE = 1e-3
 """Of an ordinary row matching the means, for a row with no label to count as a summary."""
+LARGEST_LABELLED_CHANCE = 0.1
 
 _TOTAL = r"(grand|sub)?[ -]?totals?|sums?"
 _MEAN = r"averages?|avg|means?"
 _OTHER = r"overall|all|median|min(imum)?|max(imum)?|count|n|sd|st\.? ?d(ev)?|standard deviation|variance|(25|50|75)%"
-_SURE_TOTAL, _SURE_MEAN = (re.compile(rf"(?i)({words})[.:]?") for words in (_TOTAL, _MEAN))
+_SURE_TOTAL, _SURE_LABEL = (re.compile(rf"(?i)({words})[.:]?") for words in (_TOTAL, f"{_TOTAL}|{_MEAN}"))
+_ANY_TOTAL = re.compile(rf"(?i)\b({_TOTAL})\b")
 _LABEL = re.compile(rf"(?i).*\b({_TOTAL}|{_MEAN})\b.*|({_OTHER})[.:]?")
 
 Mask = NDArray[np.bool_]
@@ -27,16 +29,17 @@ Mask = NDArray[np.bool_]
 
 def summary_rows(sheet: Sheet, values: Floats) -> Mask:
     """`values` are the used columns, with NaN where a cell is no number. Arithmetic decides, and a label helps."""
-    first_words = (next((cell for cell in row if cell and not cell[-1].isdigit()), "") for row in sheet.rows)
-    labels = {row: word for row, word in enumerate(first_words) if _LABEL.fullmatch(word[:200])}
+    labels = {row: label for row, cells in enumerate(sheet.rows) if (label := _label(cells))}
     counts = Counter(label.lower() for label in labels.values())
-    # On several rows, "average" is a grade.
+    # On several rows, "average" is a grade, and "total" may be a kind unless it starts its row.
     sure = [
         row
         for row, label in labels.items()
-        if _SURE_TOTAL.fullmatch(label) or (_SURE_MEAN.fullmatch(label) and counts[label.lower()] == 1)
+        if (counts[label.lower()] == 1 and _SURE_LABEL.fullmatch(label))
+        or _SURE_TOTAL.fullmatch(next(filter(None, sheet.rows[row])))
     ]
-    is_summary = _group_summaries(values, list(labels))
+    totals = {row: label for row, label in labels.items() if _ANY_TOTAL.search(label)}
+    is_summary = _group_summaries(values, labels) | _group_summaries(values, totals)
     is_summary[sure] |= np.isnan(values[sure]).any(axis=1)
     for direction in (1, -1):
         rows = np.flatnonzero(~is_summary)[::direction]
@@ -44,6 +47,9 @@ def summary_rows(sheet: Sheet, values: Floats) -> Mask:
         is_summary[rows[len(rows) - _closing_rows(values[rows], is_labelled) :]] = True
     rows = np.flatnonzero(~is_summary)
     is_summary[rows[_sorted_in_totals(values[rows])]] = True
+    if len(plain := np.delete(np.nan_to_num(values), [*labels, *np.flatnonzero(is_summary)], axis=0)):
+        extremes = np.array([plain.min(axis=0), plain.max(axis=0)])
+        sure += [row for row in totals if not _could_be_data(values[row], extremes)]
     if unclear := [row for row in sure if not is_summary[row]]:
         raise UserError(
             f"Line {sheet.lines[unclear[0]]} is a total or a mean by its label, but not by its numbers. "
@@ -52,19 +58,27 @@ def summary_rows(sheet: Sheet, values: Floats) -> Mask:
     return is_summary
 
 
-def _group_summaries(values: Floats, labelled: list[int]) -> Mask:
+def _label(cells: list[str]) -> str:
+    return next((cell for cell in cells if cell and not cell[-1].isdigit() and _LABEL.fullmatch(cell[:200])), "")
+
+
+def _group_summaries(values: Floats, labels: dict[int, str]) -> Mask:
     """Labelled rows that sum or average the group above them, as a spreadsheet's subtotals do."""
     is_summary = np.zeros(len(values), dtype=bool)
     start, group = 0, values[:0]
-    for row in labelled:
+    for row, label in labels.items():
         group = values[start:row] if row > start else group
         start = row + 1
         if len(group) and np.isfinite(group).any(axis=0).all():
             is_total = _is_total(values[row], np.nansum(group, axis=0), len(group))
             is_mean = _is_near(values[row], np.nanmean(group, axis=0))
             # Among whole numbers, an ordinary row is often the rounded mean of a few others.
-            is_telling = len(group) > 1 and (is_total.any() or _chance(values[row], group) < LARGEST_CHANCE)
+            is_sum = _ANY_TOTAL.search(label) and is_total.any()
+            is_telling = bool(is_sum) or (len(group) > 1 and _chance(values[row], group) < LARGEST_LABELLED_CHANCE)
             is_summary[row] = is_telling and _holds(is_total | is_mean, values[row])
+    # A label marks summaries on all its rows or on none.
+    of_data = {label for row, label in labels.items() if not is_summary[row]}
+    is_summary[[row for row, label in labels.items() if label in of_data]] = False
     return is_summary
 
 
@@ -86,7 +100,7 @@ def _closing_rows(values: Floats, is_labelled: Mask) -> int:
         matches = [np.vstack([_is_total(row, total, len(data)), _is_near(row, statistics)]) for row in block]
         # A labelled row may sum one column and average the next. Any other holds one statistic throughout.
         if all(
-            _holds(match.any(axis=0), row) if is_sure else any(_holds(each, row) for each in match)
+            _holds(np.logical_or.reduce(match), row) if is_sure else any(_holds(each, row) for each in match)
             for row, match, is_sure in zip(block, matches, are_sure, strict=True)
         ) and (are_sure[0] or _chance(block[0], data) < LARGEST_CHANCE or not _could_be_data(block[0], data)):
             return count
