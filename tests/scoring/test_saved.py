@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import torch
+from scipy.special import expit, log_expit, log_softmax, softmax
 
 from tood_bench.errors import UserError
-from tood_bench.scoring.saved import read_step, step_files
+from tood_bench.scoring.saved import checked_step, read_step, step_files
 
 
 def test_sets_and_tasks_are_read(arrays, read):
@@ -99,3 +101,174 @@ def test_a_gap_or_a_double_among_the_steps_is_named(tmp_path, names, message):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(UserError, match="absent is not a folder"):
         step_files(tmp_path / "absent")
+
+
+@pytest.fixture
+def bare(arrays):
+    """Confident logits, with no features or head."""
+    return {
+        key: 2 * values if key.endswith("_logits") else values
+        for key, values in arrays.items()
+        if not key.endswith("_features") and not key.startswith("head_")
+    }
+
+
+def changed(arrays, change, ending="_logits"):
+    return {key: change(values) if key.endswith(ending) else values for key, values in arrays.items()}
+
+
+PRECISIONS = {
+    "float32": lambda x: x.astype(np.float32),
+    "float16": lambda x: x.astype(np.float16),
+    "bfloat16": lambda x: torch.from_numpy(x).bfloat16().float().numpy(),
+}
+NORMALISED = {
+    "softmax": lambda x: softmax(x, axis=1),
+    "percent": lambda x: 100 * softmax(x, axis=1),
+    "log_softmax": lambda x: log_softmax(x, axis=1),
+    "cooled_log_softmax": lambda x: log_softmax(x / 10, axis=1),
+    "log2_softmax": lambda x: np.log2(softmax(x, axis=1)),
+    "sigmoid": expit,
+    "log_sigmoid": log_expit,
+    "less_the_largest": lambda x: x - x.max(axis=1, keepdims=True),
+    "less_the_smallest": lambda x: x - x.min(axis=1, keepdims=True),
+    "centred": lambda x: x - x.mean(axis=1, keepdims=True),
+    "unit_length": lambda x: x / np.linalg.norm(x, axis=1, keepdims=True),
+    "standardised": lambda x: x / x.std(axis=1, keepdims=True),
+}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("kind", NORMALISED)
+def test_normalised_logits_are_refused(bare, kind, precision):
+    with pytest.raises(UserError, match="need the logits as the head gives them"):
+        checked_step(changed(bare, lambda x: PRECISIONS[precision](NORMALISED[kind](x))), 1)
+
+
+def test_one_normalised_set_is_named_even_beside_a_head(arrays):
+    with pytest.raises(UserError, match="far_d_logits holds log-softmax"):
+        checked_step(changed(arrays, NORMALISED["log_softmax"], "far_d_logits"), 1)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize("change", [lambda x: x, lambda x: x - 30, lambda x: x + 30, lambda x: x / 1000, np.tanh])
+def test_raw_logits_of_any_scale_are_taken(bare, change, precision):
+    saved = changed(bare, lambda x: PRECISIONS[precision](change(x / 3)))
+    step = checked_step(saved, 1)
+    np.testing.assert_array_equal(step.outputs.test.logits, saved["test_logits"])
+    assert step.duplicates == {}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_real_learner_passes_in_half_precision(golden, precision):
+    for number, path in enumerate(step_files(golden / "der_cifar10")):
+        saved = {key: values for key, values in np.load(path).items() if "features" not in key and "head" not in key}
+        assert checked_step(changed(saved, PRECISIONS[precision]), number).duplicates == {}
+
+
+def test_a_head_or_the_users_word_vouches_for_odd_logits(arrays, bare):
+    centring = changed(arrays, lambda x: x - x.mean(axis=0), ("head_weight", "head_bias"))
+    assert checked_step(changed(centring, NORMALISED["centred"]), 1).outputs.memory.head is not None
+    word = {"raw_logits": np.array(True)}
+    assert checked_step(changed(bare, expit) | word, 1).outputs.test.logits.max() < 1
+    with pytest.raises(UserError, match="softmax probabilities"):
+        checked_step(changed(bare, NORMALISED["softmax"]) | word, 1)
+
+
+SEEN = np.array([0, 2, 3, 5, 6])
+
+
+def widened(arrays, fill):
+    """With the columns 1, 4 and 7 of a third task."""
+
+    def wide(values, axis, fill):
+        shape = list(values.shape)
+        shape[axis] = 8
+        full = np.random.default_rng(1).normal(3, 3, shape) if fill is None else np.full(shape, fill, values.dtype)
+        np.moveaxis(full, axis, 0)[SEEN] = np.moveaxis(values, axis, 0)
+        return full
+
+    arrays = changed(changed(arrays, lambda x: wide(x, 1, fill)), lambda labels: SEEN[labels], "_labels")
+    arrays = changed(arrays, lambda x: wide(x, 0, fill), ("head_weight", "head_bias"))
+    return arrays | {"task_of_class": wide(arrays["task_of_class"], 0, 2)}
+
+
+def assert_alike(outputs, clean):
+    for pick in (
+        lambda each: each.test.logits,
+        lambda each: each.ood[0].responses.logits,
+        lambda each: each.memory.labels,
+        lambda each: each.memory.task_of_class,
+        lambda each: each.memory.head.weight,
+        lambda each: each.memory.head.bias,
+        lambda each: each.test_labels,
+        lambda each: each.test_predictions,
+    ):
+        np.testing.assert_array_equal(pick(outputs), pick(clean))
+    np.testing.assert_allclose(outputs.test_probabilities, clean.test_probabilities)
+    np.testing.assert_allclose(outputs.memory_probabilities, clean.memory_probabilities)
+
+
+@pytest.mark.parametrize("fill", [-1000, -1e30, -np.inf, np.nan, 0, None])
+def test_a_head_of_full_width_reads_as_a_cut_one(arrays, read, fill):
+    assert_alike(read(widened(arrays, fill)), read(arrays))
+
+
+def test_probabilities_and_predictions_of_full_width_keep_to_the_seen_classes(arrays, read):
+    wide = widened(arrays, None)
+    wide |= {f"{name}_probabilities": softmax(wide[f"{name}_logits"], axis=1) for name in ("memory", "test")}
+    assert_alike(read(wide | {"test_predictions": wide["test_logits"].argmax(axis=1)}), read(arrays))
+
+
+def test_task_of_class_may_be_shorter_or_longer_than_the_head(arrays, read):
+    assert_alike(read(arrays | {"task_of_class": [*arrays["task_of_class"], 2, -1]}), read(arrays))
+    wide = widened(arrays, -1000)
+    assert_alike(read(wide | {"task_of_class": wide["task_of_class"][:7]}), read(arrays))
+
+
+@pytest.mark.parametrize("key", ["test_labels", "memory_labels", "test_predictions"])
+def test_an_unseen_class_is_no_label_or_prediction(arrays, read, key):
+    wide = widened(arrays, -1000)
+    with pytest.raises(UserError, match=f"{key} has column 4, which by task_of_class is not yet seen"):
+        read(wide | {key: np.full(len(wide.get(key, wide["test_labels"])), 4)})
+
+
+@pytest.mark.parametrize("fill", [-1000, -np.inf, None])
+def test_a_log_softmax_of_full_width_is_refused(bare, fill):
+    with pytest.raises(UserError, match="log-softmax"):
+        checked_step(changed(widened(bare, fill), NORMALISED["log_softmax"]), 1)
+
+
+COPIES = {"reordered": lambda x: x[::-1], "recomputed": lambda x: x * (1 + 1e-5 * np.cos(99 * x)), **PRECISIONS}
+
+
+@pytest.mark.parametrize("copy", COPIES)
+@pytest.mark.parametrize(
+    ("into", "source", "message"),
+    [
+        ("memory", "test", "of the calibration memory is also in the test set"),
+        ("near_a", "test", "of the OOD set a is also in the test set"),
+        ("far_d", "memory", "of the OOD set d is also in the calibration memory"),
+    ],
+)
+def test_sets_that_share_many_images_are_refused(bare, into, source, message, copy):
+    bare[f"{into}_logits"][:20] = COPIES[copy](bare[f"{source}_logits"][:20])
+    with pytest.raises(UserError, match=message):
+        checked_step(bare, 1)
+
+
+def test_a_few_duplicates_are_counted_and_ood_sets_may_overlap(bare):
+    bare["memory_logits"][:3] = bare["test_logits"][:3]
+    step = checked_step(bare | {"far_d_logits": bare["near_a_logits"]}, 1)
+    assert step.duplicates == {"the calibration memory and the test set": 3}
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_two_mirrored_columns_are_no_leak_and_no_normalisation(precision):
+    random, saved = np.random.default_rng(0), {"task_of_class": np.zeros(2)}
+    for name, size in (("memory", 200), ("test", 2000), ("far_a", 2000)):
+        saved[f"{name}_logits"] = PRECISIONS[precision](random.normal(0, 3, (size, 1)) * [1, -1])
+    saved |= {"memory_labels": np.arange(200) % 2, "test_labels": np.arange(2000) % 2}
+    assert checked_step(saved, 0).duplicates == {}
+    with pytest.raises(UserError, match="100% of the calibration memory"):
+        checked_step(saved | {"memory_logits": saved["test_logits"], "memory_labels": saved["test_labels"]}, 0)

@@ -1,27 +1,26 @@
 """Scores the outputs that users saved from their own training code, into the records that a run would give."""
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tood_bench.continual.identity import score_record
+from tood_bench.continual.saved_seeds import SAVED_FACTS, saved_facts
 from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.errors import UserError
 from tood_bench.learners.catalog import LEARNERS
 from tood_bench.outputs import Floats, Outputs
-from tood_bench.records import Evaluation, EvaluationStep, ImageSet, Membership, Record, Run, Score
+from tood_bench.records import Evaluation, ImageSet, Membership, Record, Run
 from tood_bench.scoring.loop import ScoringLoop
-from tood_bench.scoring.saved import read_step, step_files
+from tood_bench.scoring.saved import file_digest, open_step, step_files
 from tood_bench.settings import digest, spelled
-from tood_bench.store import Selection, Store
 from tood_bench.suite.methods import ConfiguredMethod
 
 SUITE = "saved"
-SIMILAR_MEMORY = 0.8
-"""Seeds are pooled while the smallest memory is this share of the largest. Reservoirs and quotas vary a little."""
+OUTSIDE = "trained outside tood-bench"
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,32 @@ class Labels:
         return cls(spelled(dataset, BENCHMARKS).lower(), spelled(learner, LEARNERS.builtins).lower(), seed)
 
 
-def score_saved(folder: Path, calibrators: Sequence[ConfiguredMethod], labels: Labels) -> list[Record]:
+@dataclass(frozen=True)
+class Origin:
+    """What is known of the data behind the files, which decides their table. Bare files have the defaults."""
+
+    suite: str = SUITE
+    run_settings: dict[str, Any] = field(default_factory=dict)
+    evaluation_settings: dict[str, Any] = field(default_factory=dict)
+    sets: list[ImageSet] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+
+
+def score_saved(
+    folder: Path, calibrators: Sequence[ConfiguredMethod], labels: Labels, origin: Origin
+) -> tuple[list[Record], list[str]]:
+    """The records, and what the user should know of the files."""
     files = step_files(folder)
-    last = read_step(files[-1], len(files) - 1)
-    run, evaluation = _identify(files, last, labels)
+    last = open_step(files[-1], len(files) - 1)
+    run = _run(files, labels, origin)
+    evaluation = _evaluation(run, last.outputs, origin)
     scores = {score.id: (score, choice) for choice in calibrators for score in [score_record(evaluation, choice)]}
-    records: list[Record] = [run, evaluation]
+    records: list[Record] = []
     for score, _ in scores.values():
-        records += [score, Membership(SUITE, score.id)]
+        records += [score, Membership(origin.suite, score.id)]
 
     first_features: list[Floats] = []
+    duplicates: dict[str, int] = {}
 
     def explain(error: Exception, checkpoint: int) -> str:
         if not isinstance(error, UserError):  # With no run's folder to keep it in, the traceback is shown.
@@ -55,46 +70,46 @@ def score_saved(folder: Path, calibrators: Sequence[ConfiguredMethod], labels: L
 
     loop = ScoringLoop(run, explain)
     for number, path in enumerate(files):
-        outputs = last if path == files[-1] else read_step(path, number)
-        _check_same_stream(path, outputs, last)
-        if outputs.test.features is not None and _is_same_test(outputs, last, number):
+        step = last if path == files[-1] else open_step(path, number)
+        outputs = _with_names(step.outputs, origin)
+        _check_same_stream(path, outputs, last.outputs)
+        duplicates |= {sets: max(count, duplicates.get(sets, 0)) for sets, count in step.duplicates.items()}
+        if outputs.test.features is not None and _is_same_test(outputs, last.outputs, number):
             first_features.append(outputs.test.features[outputs.test_tasks == number])
         is_paired = len(first_features) == len(files)
-        records.append(loop.describe(evaluation.id, number, outputs, first_features if is_paired else None))
+        described = loop.describe(evaluation.id, number, outputs, first_features if is_paired else None)
+        if step is last:
+            described.facts[SAVED_FACTS] = saved_facts(outputs)
+        records.append(described)
         records += loop.score(number, outputs, {key: choice.calibrator() for key, (_, choice) in scores.items()})
-    return records
+
+    notes = [f"{count} duplicate image{'s' * (count > 1)} in {sets}" for sets, count in duplicates.items()]
+    if last.named_tasks > len(files):
+        notes.append(f"steps for only {len(files)} of the {last.named_tasks} tasks in task_of_class")
+    evaluation = replace(evaluation, caveats=[*evaluation.caveats, *notes])
+    return [run, evaluation, *records], [f"{folder} has {note}." for note in notes]
 
 
-def store_saved(store: Store, records: Sequence[Record]) -> bool:
-    """Store what `score_saved` gave. True if it takes the place of other files of that seed."""
-    run = next(record for record in records if isinstance(record, Run))
-    size = [record for record in records if isinstance(record, EvaluationStep)][-1].facts["memory_images"]
-    earlier = store.results(store.entries(Selection([SUITE], [run.dataset], [run.learner])))
-    for other in (each for each in earlier if each.run.seed != run.seed and each.run.tasks == run.tasks):
-        theirs = other.measurements.evaluation_facts[-1]["memory_images"]
-        if min(size, theirs) < SIMILAR_MEMORY * max(size, theirs):
-            raise UserError(
-                f"This memory has {size} images, and that of seed {other.run.seed} has {theirs}, so they cannot be "
-                "pooled. Store these outputs under another --learner."
-            )
-    scores = (record for record in records if isinstance(record, Score))
-    store.write(records, {**run.methods, **{f"calibrator:{score.calibrator}": score.version for score in scores}})
-    return any(each.run.methods.keys() == run.methods.keys() and each.run.id != run.id for each in earlier)
-
-
-def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run, Evaluation]:
-    contents = []
-    for path in files:
-        with path.open("rb") as file:
-            contents.append(hashlib.file_digest(file, "sha256").hexdigest())
-    run_id = digest([contents, labels.dataset, labels.learner, labels.seed])
-    # As with a method's code, other files under the same labels outdate the earlier ones.
-    version = {f"outputs:{labels.dataset} {labels.learner} seed {labels.seed}": f"files-{run_id}"}
-    tasks = len(files)
-    run = Run(
-        run_id, "continual", labels.dataset, labels.learner, labels.seed, tasks, {"dataset.tasks": tasks}, version
+def _run(files: Sequence[Path], labels: Labels, origin: Origin) -> Run:
+    known = [digest([origin.run_settings, origin.evaluation_settings])] if origin.run_settings else []
+    run_id = digest([list(map(file_digest, files)), labels.dataset, labels.learner, labels.seed, *known])
+    # As with a method's code, other files under the same labels, on the same data, outdate the earlier ones.
+    name = " on ".join([f"outputs:{labels.dataset} {labels.learner} seed {labels.seed}", *known])
+    settings = {**origin.run_settings, "dataset.tasks": len(files)}
+    return Run(
+        run_id,
+        "continual",
+        labels.dataset,
+        labels.learner,
+        labels.seed,
+        len(files),
+        settings,
+        {name: f"files-{run_id}"},
     )
-    sets: list[ImageSet] = [
+
+
+def _evaluation(run: Run, last: Outputs, origin: Origin) -> Evaluation:
+    sets: list[ImageSet] = origin.sets or [
         {
             "name": ood.name,
             "role": ood.group,
@@ -105,16 +120,22 @@ def _identify(files: Sequence[Path], last: Outputs, labels: Labels) -> tuple[Run
         }
         for ood in last.ood
     ]
-    settings = {
+    settings = origin.evaluation_settings or {
         **{f"dataset.{group}": [ood.name for ood in last.ood if ood.group == group] for group in ("near", "far")},
         "fingerprint.test": digest(len(last.test)),
         "fingerprint.ood": digest(sets),
     }
-    return run, Evaluation(digest([run_id]), run_id, settings, sets, ["trained outside tood-bench"])
+    return Evaluation(digest([run.id]), run.id, settings, sets, [OUTSIDE, *origin.caveats])
+
+
+def _with_names(outputs: Outputs, origin: Origin) -> Outputs:
+    """Keys are read in lower case, but a suite's OOD sets keep the case that it gave them."""
+    names = {each["name"].lower(): each["name"] for each in origin.sets if each["role"] in ("near", "far")}
+    return replace(outputs, ood=tuple(replace(ood, name=names.get(ood.name, ood.name)) for ood in outputs.ood))
 
 
 def _check_same_stream(path: Path, outputs: Outputs, last: Outputs) -> None:
-    sets, last_sets = ([f"{ood.group}_{ood.name}" for ood in each.ood] for each in (outputs, last))
+    sets, last_sets = ([f"{ood.group}_{ood.name.lower()}" for ood in each.ood] for each in (outputs, last))
     if sets != last_sets:
         raise UserError(f"{path} has the OOD sets {', '.join(sets)}, but the last step has {', '.join(last_sets)}.")
     sizes, last_sizes = (np.bincount(each.memory.task_of_class).tolist() for each in (outputs, last))
