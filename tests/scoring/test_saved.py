@@ -210,8 +210,10 @@ def assert_alike(outputs, clean):
 
 
 @pytest.mark.parametrize("fill", [-1000, -1e30, -np.inf, np.nan, 0, None])
-def test_a_head_of_full_width_reads_as_a_cut_one(arrays, read, fill):
+def test_a_head_of_full_width_reads_as_a_cut_one(arrays, bare, read, fill):
     assert_alike(read(widened(arrays, fill)), read(arrays))
+    for logits in (bare, changed(bare, lambda x: x - 30), changed(bare, np.float32)):
+        np.testing.assert_array_equal(read(widened(logits, fill)).test.logits, logits["test_logits"])
 
 
 def test_probabilities_and_predictions_of_full_width_keep_to_the_seen_classes(arrays, read):
@@ -263,11 +265,11 @@ def test_a_few_duplicates_are_counted_and_ood_sets_may_overlap(bare):
     assert step.duplicates == {"the calibration memory and the test set": 3}
 
 
-@pytest.mark.parametrize("precision", PRECISIONS)
-def test_two_mirrored_columns_are_no_leak_and_no_normalisation(precision):
+@pytest.mark.parametrize("rounded", [*PRECISIONS.values(), lambda x: x.round(2)])
+def test_two_mirrored_columns_are_no_leak_and_no_normalisation(rounded):
     random, saved = np.random.default_rng(0), {"task_of_class": np.zeros(2)}
     for name, size in (("memory", 200), ("test", 2000), ("far_a", 2000)):
-        saved[f"{name}_logits"] = PRECISIONS[precision](random.normal(0, 3, (size, 1)) * [1, -1])
+        saved[f"{name}_logits"] = rounded(random.normal(0, 3, (size, 1)) * [1, -1])
     saved |= {"memory_labels": np.arange(200) % 2, "test_labels": np.arange(2000) % 2}
     assert checked_step(saved, 0).duplicates == {}
     with pytest.raises(UserError, match="100% of the calibration memory"):

@@ -15,7 +15,7 @@ from tood_bench.errors import UserError, located, some
 from tood_bench.files import atomic
 from tood_bench.outputs import Floats, Integers
 from tood_bench.recording.conditions import conditions_of
-from tood_bench.recording.data import Columns, SuiteData, Transform
+from tood_bench.recording.data import Columns, SuiteData
 from tood_bench.recording.forward import Forward, SeenOutputs, undisturbed
 from tood_bench.recording.head import find_head, watched
 from tood_bench.recording.manifest import Manifest
@@ -27,7 +27,7 @@ PROBED_IMAGES = 16
 
 
 class Recorder:
-    """Call `record` after each task. `data` holds the suite's images, and takes the arguments up to `columns`.
+    """Call `record` after each task. `data_options`, such as `seed` and `transform`, are those of `SuiteData`.
 
     A folder that already has steps needs `resume`, to go on after them, or `overwrite`.
     """
@@ -37,18 +37,13 @@ class Recorder:
         suite: str | Path,
         out: str | Path,
         *,
-        seed: int | None = None,
-        settings: Sequence[str] = (),
-        data_root: str | Path | None = None,
-        dataset: str | None = None,
-        transform: Transform | None = None,
-        columns: Columns | None = None,
         learner: str | None = None,
         batch_size: int = 128,
         workers: int = 0,
         raw_logits: bool = False,
         resume: bool = False,
         overwrite: bool = False,
+        **data_options: Any,
     ) -> None:
         self.out, self.raw_logits = Path(out).resolve(), raw_logits
         self.batch_size, self.workers = batch_size, workers
@@ -58,22 +53,14 @@ class Recorder:
             raise UserError("Give resume or overwrite, not both.")
         if self.out.is_dir() and numbered_files(self.out) and not (resume or overwrite):
             raise UserError(f"{out} already has steps. Choose another folder, or pass resume=True or overwrite=True.")
-        self.data = SuiteData(
-            suite,
-            seed=seed,
-            settings=settings,
-            data_root=data_root,
-            dataset=dataset,
-            transform=transform,
-            columns=columns,
-        )
+        self.data = SuiteData(suite, **data_options)
         tested = self.data.sets.evaluation.dataset
         self.manifest = Manifest(
             dataset=tested.name,
             learner=learner or self.out.name,
             seed=self.data.seed,
             is_shuffled=tested.settings.class_order == "shuffled",
-            has_own_transform=transform is not None,
+            has_own_transform=self.data.transform is not None,
             conditions=conditions_of(self.data.sets),
         )
         self.out.mkdir(parents=True, exist_ok=True)  # A path that cannot be written should not wait for a task.
@@ -171,10 +158,9 @@ class Recorder:
         path = self.out / f"step_{task}.npz"
         if not numbered_files(self.out):  # So that a first step never stands without a manifest.
             self.manifest.write(self.out)
-        with atomic(path) as scratch:
-            with scratch.open("wb") as file:
-                np.savez(file, **arrays)
-            self.manifest.steps[task:] = [file_digest(scratch)]
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, **arrays)
+        self.manifest.steps[task:] = [file_digest(path)]
         self.manifest.write(self.out)
         for number, other in numbered_files(self.out):  # Later steps came from another training.
             if number >= task and other != path:

@@ -29,7 +29,8 @@ def softmax_sign(logits: Floats) -> str | None:
 def normalising_sign(logits: Floats) -> str | None:
     """What suggests it. An unusual head can give the same sign."""
     sample = _sample(logits)
-    if len(sample) < FEWEST_ROWS or not np.ptp(sample, axis=0).any():
+    sample = sample[:, np.ptp(sample, axis=0) > 0]  # A masked column would be every row's extreme.
+    if len(sample) < FEWEST_ROWS or not sample.size:
         return None
     if sample.min() >= 0 and sample.max() <= 1:
         return "lies wholly between 0 and 1, as probabilities from a sigmoid or a softmax do"
