@@ -22,8 +22,8 @@ class Patterns(ImageSource):
         patterns = random.uniform(50, 200, (labels.max() + 1, 1, 1, 3))
         self.images = torch.tensor(random.normal(patterns[labels], 20, (len(labels), 8, 8, 3)).clip(0, 255)).byte()
 
-    def pixels(self, draws):
-        return (self.images[rows].to(self.device) for rows, _ in draws)
+    def loaded(self, draws):
+        return ({"pixels": self.images[rows].to(self.device)} for rows, _ in draws)
 
 
 @pytest.fixture
@@ -32,10 +32,10 @@ def make_learner():
 
     def make(name, *, sizes=(20,) * 6, device="cpu", backbone=None, training=None, **settings):
         torch.manual_seed(0)
-        labels, method = np.repeat(np.arange(6), sizes), LEARNERS.find(name)
+        labels, kind = np.repeat(np.arange(6), sizes), LEARNERS.find(name).load() if isinstance(name, str) else name
         network = Network(backbone or ConvNet(None, 8), 6, FORMAT.mean, FORMAT.std, "float32").to(device)
         data = TrainingData(Patterns(labels, torch.device(device)), labels, np.arange(6) // 2)
         schedule = TrainingSettings(**{"epochs": 4, "batch_size": 8, "lr": 0.05, **(training or {})})
-        return method.load()(method.settings(**settings), schedule, network, data)
+        return kind(kind.Settings(**settings), schedule, network, data)
 
     return make

@@ -119,3 +119,30 @@ def test_ewc_pulls_each_weight_by_its_fisher_information(second_task):
     learner.anchor[:2] += 3
     learner.fisher[:2] = torch.tensor([0.5, 1000])  # The second is capped at 1 / lr, which is 20.
     assert learner.loss(ONE).item() == pytest.approx(FIT + (4 * 0.5 + 20) * 9 / 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        ("bic", {}, log(6) / 3 + 2 * log(4) / 3),
+        ("bic", {"softmax_over_batch": True}, log(6) / 3 + 2 * 4 * log(4) / 3),  # One row makes every target 1.
+        ("lwf", {"divide_by_tasks": True}, log(2) / 3 + log(4)),
+        ("icarl", {}, log(2)),
+    ],
+)
+def test_the_third_task_where_two_thirds_are_old(second_task, name, settings, expected):
+    learner = second_task(name, **settings)
+    learner.task, learner.network.seen = learner.data.task(2), 6
+    learner.teacher = lambda _: torch.zeros(1, 4)
+    assert learner.loss(Batch(logits_of([1, 1, 1, 1]), torch.tensor([5]), 1)).item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("admits", [True, False])
+def test_reservoir_der_matches_the_old_logits_and_then_stores_the_new(second_task, admits):
+    learner = second_task("der")
+    learner.logits[7, :2], learner.widths[7] = torch.tensor([3.0, 1.0]), 2
+    images = logits_of([1, 4, 2, 3], [3, 1, 1, 1], [1, 1, 1, 1])
+    notes = {"second": [7], "slots": [7], "rows": [0], "admits": [admits]}
+    batch = Batch(images, torch.tensor([3, 0, 1]), 1, {key: torch.tensor(value) for key, value in notes.items()})
+    assert learner.loss(batch).item() == pytest.approx(FIT + 0.1 * (9 + 1) / 2 + 0.5 * log(2))
+    assert learner.logits[7, : learner.widths[7]].tolist() == (images[0, :4].tolist() if admits else [3, 1])

@@ -7,10 +7,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tood_bench.learners.bic_correction import best_correction, corrected_loss, correction_by_sgd
-from tood_bench.learners.catalog import LEARNERS
+from tood_bench.learners.bic_correction import Withheld, best_correction, corrected_loss, correction_by_sgd
+from tood_bench.learners.catalog import LEARNERS, TRAINING_VERSION
 from tood_bench.learners.exemplars import herd, offer_to_reservoir
-from tood_bench.learners.loop import TaskTraining, learning_rate
+from tood_bench.learners.loop import TaskTraining
+from tood_bench.learners.schedule import learning_rate
 from tood_bench.learners.settings import TaskSize, TrainingSettings
 from tood_bench.networks.catalog import ResNet32Settings
 from tood_bench.networks.resnet32 import ResNet32
@@ -51,16 +52,15 @@ def test_a_step_runs_on_the_meta_device(make_learner, name, settings):
     learner = make_learner(name, device="meta", backbone=backbone, training={"clip_norm": 1}, **settings)
     for task in (0, 1):
         training = TaskTraining(learner, task, seed=1)
-        rate, batch = next(training.batches(0))
-        assert training.step(batch, rate).is_meta
-        assert training.optimizer.state
+        assert training.step(next(training.inputs(0))).is_meta
+        assert training.update.optimizer.state
         learner.exemplars = learner.task.images[::2]
 
 
 @pytest.mark.parametrize(("name", "settings"), EVERY)
 def test_the_planned_images_are_about_those_trained_on(make_learner, name, settings):
     learner = make_learner(name, training={"epochs": 2}, **settings)
-    sizes = [TaskSize(40, 40 * task, 2 * task, 2 * task + 2, 8) for task in range(3)]
+    sizes = [TaskSize(np.full(2 * task + 2, 20), 2 * task, 8) for task in range(3)]
     planned = [2 * learner.settings.images_an_epoch(size) for size in sizes]
     assert sum(learn(learner, range(3))) == pytest.approx(sum(planned), rel=0.15)
 
@@ -125,10 +125,10 @@ def test_bics_correction_is_positive_and_no_worse(fit, spread):
     torch.manual_seed(0)
     labels = torch.arange(40) % 4
     logits = spread * (F.one_hot(labels) + torch.randn(40, 4) + torch.tensor([0, 0, 2, 2])).double()
-    pair = torch.tensor(fit(logits, labels, 2))
+    pair = torch.tensor(fit(logits, Withheld(labels, 2)))
     assert pair.isfinite().all()
     assert pair[0] > 0
-    assert corrected_loss(pair, logits, labels, 2) <= F.cross_entropy(logits, labels)
+    assert corrected_loss(pair, logits, Withheld(labels, 2)) <= F.cross_entropy(logits, labels)
 
 
 def test_bics_optimum_undoes_a_known_bias():
@@ -136,7 +136,7 @@ def test_bics_optimum_undoes_a_known_bias():
     logits = 2 * torch.randn(4000, 4).double()
     labels = torch.multinomial(logits.softmax(1), 1)[:, 0]
     biased = torch.cat([logits[:, :2], 2 * logits[:, 2:] + 3], dim=1)
-    assert best_correction(biased, labels, 2) == pytest.approx((0.5, -1.5), abs=0.12)
+    assert best_correction(biased, Withheld(labels, 2)) == pytest.approx((0.5, -1.5), abs=0.12)
 
 
 def test_released_der_keeps_each_exemplar_with_its_own_logits(make_learner):
@@ -176,3 +176,48 @@ def test_a_reservoir_keeps_early_and_late_images_alike():
 def test_the_rate_drops_at_its_shares_of_the_task():
     settings = TrainingSettings(lr=1, drops=[0.5, 0.75], drop_factor=0.5)
     assert [learning_rate(settings, step, 8) for step in range(8)] == [1] * 4 + [0.5] * 2 + [0.25] * 2
+
+
+def test_the_rate_warms_up_and_follows_half_a_cosine():
+    settings = TrainingSettings(lr=1, epochs=3, schedule="cosine", warmup=1)
+    rates = [learning_rate(settings, step, 6) for step in range(6)]
+    assert rates == pytest.approx([0.5, 1, 1, (1 + 0.5**0.5) / 2, 0.5, (1 - 0.5**0.5) / 2])
+
+
+def test_released_bic_withholds_from_every_task_for_good(make_learner):
+    learner, withheld = make_learner("bic", sizes=[40] * 6, **RELEASED["bic"] | {"memory": 70}), set()
+    for task, shares in enumerate(([4, 3], [2, 2, 2, 1], [2, 1, 1, 1, 1, 1])):
+        training = TaskTraining(learner, task, seed=1)
+        assert np.bincount(learner.data.labels[learner.validation]).tolist() == shares
+        withheld |= set(learner.validation)
+        training.finish()
+        assert not withheld & {*training.stages[0].images, *learner.exemplars}
+    assert len(learner.exemplars) == 69
+
+
+@pytest.mark.parametrize(
+    ("sizes", "withheld", "is_amended"),
+    [([25] * 4, [2] * 4, True), ([900, 600, 40, 2], [50, 50, 4, 1], True), ([500] * 4, [50] * 4, False)],
+)
+def test_bic_withholds_a_share_of_a_small_class(sizes, withheld, is_amended):
+    settings, sizes = LEARNERS.find("bic").settings(), np.array(sizes)
+    assert settings.withheld(sizes).tolist() == withheld
+    assert settings.is_amended([TaskSize(sizes[:2], 0, 8), TaskSize(sizes, 2, 8)]) == is_amended
+
+
+@pytest.mark.parametrize(("name", "settings"), [*EVERY, ("bic", {}), ("der", {}), ("icarl", {})])
+def test_every_learner_trains_on_a_long_tail_as_planned(make_learner, name, settings):
+    sizes = np.array([60, 2, 25, 3, 9, 2])
+    learner = make_learner(name, sizes=sizes, training={"epochs": 1}, **settings)
+    counts = learn(learner, range(3))
+    planned = [learner.settings.images_an_epoch(TaskSize(sizes[: 2 * task + 2], 2 * task, 8)) for task in range(3)]
+    assert counts == pytest.approx(planned, rel=0.35)
+    assert learner.class_scores(learner.features_of(np.arange(5))).isfinite().all()
+
+
+def test_the_shared_training_code_is_pinned_to_its_version(make_learner):
+    """If a change moves these, it changes results: raise TRAINING_VERSION, and pin the new ones beside it."""
+    learner = make_learner("wa", training={"epochs": 2, "clip_norm": 1}, **MEMORY)
+    learn(learner, range(2))
+    logits = learner.scored_logits(learner.features_of(np.array([0])))[0].tolist()
+    assert (TRAINING_VERSION, logits) == (1, pytest.approx([1.5878, -1.2106, -1.0128, -0.1349], abs=2e-3))

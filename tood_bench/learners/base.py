@@ -1,18 +1,19 @@
 """The interface of every learner."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from tood_bench.data.augment import upload
 from tood_bench.data.sources import ImageSource
+from tood_bench.devices import upload
 from tood_bench.learners.settings import LearnerSettings, TrainingSettings
-from tood_bench.networks.network import Network
+from tood_bench.networks.frozen import FrozenModel
+from tood_bench.networks.network import Network, place
 from tood_bench.outputs import Integers
 
 
@@ -58,15 +59,42 @@ class TrainingData:
         return Task(number, old, seen, np.flatnonzero((self.labels >= old) & (self.labels < seen)))
 
 
-class Learner:
-    """By itself, it fine-tunes. For each task, the loop calls `begin_task`, `plan` and `loss`, then `end_task`.
+class ParameterGroup(NamedTuple):
+    parameters: Sequence[nn.Parameter]
+    rate: float = 1.0
+    """As a share of the stage's."""
 
-    Whatever `setup` or a later method assigns to `self` is saved in checkpoints and restored from them.
+
+@dataclass(frozen=True)
+class Stage:
+    """Some epochs with one optimiser. What it leaves as None is the learner's own."""
+
+    images: Integers
+    loss: Callable[[Batch], Tensor] | None = None
+    parameters: Sequence[ParameterGroup] | None = None
+    """By default, all of the network's and of the learner's own modules that are not frozen."""
+    training: TrainingSettings | None = None
+    frozen: Sequence[nn.Module] = ()
+    """These are not trained, and stay in eval mode."""
+    plan: Callable[[Integers], Step] | None = None
+    begin: Callable[[], None] | None = None
+    """Called once the stages before it are done."""
+
+
+class Learner:
+    """By itself, it fine-tunes. For each task, the loop calls `build` and `stages`, trains those, and calls `end_task`.
+
+    Whatever a method assigns to `self` is saved in checkpoints and restored from them.
     """
 
     Settings: ClassVar[type[LearnerSettings]] = LearnerSettings
     distils: ClassVar[bool] = False
     """Whether `teacher` holds the network as the previous task left it."""
+    is_capturable: ClassVar[bool] = False
+    """Whether a GPU may replay one recording of `loss` for a whole stage. A subclass does not inherit it.
+
+    All that changes from step to step must then be in the batch, or in tensors that are changed in place.
+    """
 
     task: Task
     random: np.random.Generator
@@ -77,10 +105,18 @@ class Learner:
         self.device = data.source.device
         self.teacher: Network | None = None
         self.exemplars: Integers = np.empty(0, dtype=np.int64)
+        place(network, self.device)
         self.setup()
 
     def setup(self) -> None:
-        """Create the method's state."""
+        """Create the method's state. It is called again before each checkpoint is loaded."""
+
+    def build(self, task: Task) -> None:
+        """Add or replace modules. It is called before each task, and for tasks 0 to t before checkpoint t is loaded."""
+
+    def stages(self) -> Sequence[Stage]:
+        """Empty for a learner in closed form."""
+        return [Stage(self.begin_task())]
 
     def make_teacher(self) -> Network:
         return self.network.frozen()
@@ -99,13 +135,22 @@ class Learner:
     def end_task(self) -> None:
         """Choose exemplars, correct the head, and so on."""
 
-    def scored_head(self) -> tuple[Tensor, Tensor]:
-        """The weight and bias that turn features into the logits of OOD scores."""
-        return self.network.seen_head()
+    def scored_head(self) -> tuple[Tensor, Tensor] | None:
+        """The weight and bias that turn features into the logits of OOD scores. None if no such pair does."""
+        is_affine = self.network.is_affine and type(self).scored_logits is Learner.scored_logits
+        return self.network.seen_head() if is_affine else None
+
+    def scored_logits(self, features: Tensor) -> Tensor:
+        head = self.scored_head()
+        return self.network.logits(features) if head is None else F.linear(features, *head)
 
     def class_scores(self, features: Tensor) -> Tensor:
         """The logits by which the learner predicts."""
-        return F.linear(features, *self.scored_head())
+        return self.scored_logits(features)
+
+    def watched(self) -> dict[str, float]:
+        """Values that are stored after each task, and plotted in the report."""
+        return {}
 
     @torch.no_grad()
     def features_of(self, images: Integers, *, mirrored: bool = False, augmented: bool = False) -> Tensor:
@@ -125,6 +170,19 @@ class Learner:
     def state(self) -> dict[str, Any]:
         given = ("settings", "training", "network", "data", "device", "teacher", "task", "random")
         return {name: value for name, value in vars(self).items() if name not in given}
+
+    def modules(self) -> nn.ModuleDict:
+        """The network, and the modules that the learner owns beside it."""
+        own = {f"own_{name}": value for name, value in self.state().items() if isinstance(value, nn.Module)}
+        return nn.ModuleDict({"network": self.network, **own})
+
+    def frozen_model(self) -> FrozenModel:
+        return FrozenModel(self.network, self.scored_head() or self.scored_logits, self.class_scores, self.device)
+
+    def shape_for(self, task: Task) -> None:
+        self.task = task
+        self.build(task)
+        place(self.modules(), self.device)
 
 
 def distillation(logits: Tensor, teacher_logits: Tensor, temperature: float) -> Tensor:

@@ -7,18 +7,19 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tood_bench.data.listing import rank_within_class
-from tood_bench.errors import UserError
 from tood_bench.learners.base import Batch, Learner, Step, distillation
-from tood_bench.learners.bic_correction import best_correction, correction_by_sgd
+from tood_bench.learners.bic_correction import Withheld, best_correction, correction_by_sgd
 from tood_bench.learners.exemplars import renewed_exemplars
 from tood_bench.learners.settings import BicSettings
 from tood_bench.outputs import Integers
+from tood_bench.shares import exact_share
 
 
 class BiasCorrection(Learner):
     """Wu et al. 2019: replay and distil, then fit a scale and an offset for the new logits on withheld images."""
 
     Settings = BicSettings
+    is_capturable = True
     distils = True
 
     def setup(self) -> None:
@@ -32,11 +33,7 @@ class BiasCorrection(Learner):
             return self.task.images
         images = self.random.permutation(np.concatenate([self.task.images, self.exemplars]))
         labels = self.data.labels[images]
-        # Every class gives as many as the smallest new one can spare.
-        spare = np.bincount(self.data.labels[self.task.images])[self.task.old :].min() - 1
-        withheld = rank_within_class(labels) < min(self.settings.withheld_of_class(self.task.seen), spare)
-        if not withheld.any():
-            raise UserError("BiC needs two training images of each class, so that it can withhold one.")
+        withheld = rank_within_class(labels) < self._shares()[labels]
         self.validation, self.replayed = images[withheld], images[~withheld & (labels < self.task.old)]
         return images[~withheld & (labels >= self.task.old)] if self.settings.replay_batches else images[~withheld]
 
@@ -61,10 +58,13 @@ class BiasCorrection(Learner):
     def end_task(self) -> None:
         if self.task.old:
             epochs, labels = self._validation_logits(), self.labels_of(self.validation).cpu()
+            shares = self._shares()
+            # A small class gives fewer images, and still counts as much.
+            withheld = Withheld(labels, self.task.old, torch.from_numpy(1 / shares) if np.ptp(shares) else None)
             if self.settings.correction_by_sgd:
-                scale, offset = correction_by_sgd(epochs, labels, self.task.old, self.training.batch_size)
+                scale, offset = correction_by_sgd(epochs, withheld, self.training.batch_size)
             else:
-                scale, offset = best_correction(next(epochs), labels, self.task.old)
+                scale, offset = best_correction(next(epochs), withheld)
             if self.settings.newest_correction_only:
                 self.setup()
             self.scale[self.task.old : self.task.seen], self.offset[self.task.old : self.task.seen] = scale, offset
@@ -80,11 +80,18 @@ class BiasCorrection(Learner):
     def class_scores(self, features: Tensor) -> Tensor:
         return self._corrected(F.linear(features, *self.network.seen_head()))
 
+    def watched(self) -> dict[str, float]:
+        return {"scale": float(self.scale[self.task.old]), "offset": float(self.offset[self.task.old])}
+
+    def _shares(self) -> Integers:
+        return self.settings.withheld(np.bincount(self.data.labels)[: self.task.seen])
+
     def _withhold_for_good(self) -> Integers:
         """Each new class gives its first images, and the old classes' shares shrink to make room."""
         task, labels = self.task, self.data.labels
-        size = int(self.settings.memory * self.settings.validation)
-        shares = size // task.seen + (np.arange(task.seen) < size % task.seen)
+        size = int(self.settings.memory * exact_share(self.settings.validation))
+        shares, usual = self._shares(), self.settings.withheld_of_class(task.seen)
+        shares = np.where(shares < usual, shares, size // task.seen + (np.arange(task.seen) < size % task.seen))
         is_withheld = rank_within_class(labels[task.images]) < shares[labels[task.images]]
         withheld = np.concatenate([self.validation, task.images[is_withheld]]) if task.old else task.images[is_withheld]
         withheld = self.random.permutation(withheld)

@@ -11,11 +11,14 @@ from tood_bench.outputs import Integers
 class Finetune(Learner):
     """The floor: train on each task with nothing against forgetting."""
 
+    is_capturable = True
+
 
 class Replay(Learner):
     """The floor with a memory: exemplars join each task's images."""
 
     Settings = ReplaySettings
+    is_capturable = True
 
     def begin_task(self) -> Integers:
         return np.concatenate([self.task.images, self.exemplars])
@@ -28,6 +31,7 @@ class Joint(Learner):
     """The upper bound: each task goes on training with every image seen so far."""
 
     Settings = JointSettings
+    is_capturable = True
 
     def begin_task(self) -> Integers:
         return np.flatnonzero(self.data.labels < self.task.seen)

@@ -3,6 +3,9 @@
 from tood_bench.learners import settings
 from tood_bench.registry import Builtin, Registry
 
+TRAINING_VERSION = 1
+"""Of what all learners share: the loop, the head, the batches. Raise it whenever that changes a result."""
+
 LEARNERS = Registry(
     kind="learner",
     base="tood_bench.learners.base:Learner",

@@ -3,7 +3,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tood_bench.data.augment import draw_crops, upload
+from tood_bench.data.augment import draw_crops
+from tood_bench.devices import upload
 from tood_bench.learners.base import Batch, Learner, Step
 from tood_bench.learners.exemplars import offer_to_reservoir, renewed_exemplars
 from tood_bench.learners.settings import DerSettings
@@ -14,6 +15,7 @@ class DarkExperienceReplay(Learner):
     """Buzzega et al. 2020 (DER++): replay one batch of exemplars for its labels, R1, and one for its old logits, R2."""
 
     Settings = DerSettings
+    is_capturable = True
 
     def setup(self) -> None:
         self.logits = torch.zeros(self.settings.memory, len(self.data.task_of_class), device=self.device)
@@ -30,7 +32,9 @@ class DarkExperienceReplay(Learner):
         if self.settings.selection == "reservoir":
             admitted = offer_to_reservoir(self.exemplars, images, self.offered, self.settings.memory, self.random)
             self.exemplars, self.offered = admitted.exemplars, self.offered + len(images)
-            notes |= {"slots": admitted.slots, "rows": admitted.rows}
+            # Repeated to the batch's length, so that every step has the same shapes.
+            notes |= {"slots": np.resize(admitted.slots, len(images)), "rows": np.resize(admitted.rows, len(images))}
+            notes["admits"] = np.array([len(admitted.slots) > 0])
         return Step(step, notes)
 
     def loss(self, batch: Batch) -> Tensor:
@@ -49,7 +53,9 @@ class DarkExperienceReplay(Learner):
             new = self.network(batch.images)
             loss = F.cross_entropy(new, batch.labels)
         if self.settings.selection == "reservoir":
-            self._store(batch.notes["slots"], new.detach()[batch.notes["rows"]])
+            slots, admits, seen = batch.notes["slots"], batch.notes["admits"], self.task.seen
+            self.logits[slots, :seen] = new.detach()[batch.notes["rows"]].where(admits, self.logits[slots, :seen])
+            self.widths[slots] = self.widths[slots].masked_fill(admits, seen)
         return loss
 
     @torch.no_grad()
@@ -60,7 +66,8 @@ class DarkExperienceReplay(Learner):
         kept = upload(np.flatnonzero(np.isin(self.exemplars, renewed)), self.device)
         self.logits[: len(kept)], self.widths[: len(kept)] = self.logits[kept], self.widths[kept]
         new = F.linear(self.features_of(renewed[len(kept) :]), *self.network.seen_head())
-        self._store(torch.arange(len(kept), len(renewed), device=self.device), new)
+        slots = slice(len(kept), len(renewed))
+        self.logits[slots, : self.task.seen], self.widths[slots] = new, self.task.seen
         self.exemplars = renewed
 
     def _forward(self, batch: Batch, sizes: list[int]) -> tuple[Tensor, ...]:
@@ -78,7 +85,3 @@ class DarkExperienceReplay(Learner):
             return errors[:, : self.task.old or self.task.seen].mean()
         covered = torch.arange(self.task.seen, device=self.device) < self.widths[slots, None]
         return (errors * covered).sum() / covered.sum()
-
-    def _store(self, slots: Tensor, logits: Tensor) -> None:
-        self.logits[slots, : self.task.seen] = logits
-        self.widths.index_fill_(0, slots, self.task.seen)

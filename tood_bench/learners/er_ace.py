@@ -13,6 +13,7 @@ class AsymmetricReplay(Learner):
     """Caccia et al. 2022 (ER-ACE): new images compete only with their batch's classes, and exemplars with all."""
 
     Settings = ErAceSettings
+    is_capturable = True
 
     def setup(self) -> None:
         self.offered = 0

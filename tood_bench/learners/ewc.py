@@ -14,6 +14,7 @@ class ElasticWeightConsolidation(Learner):
     """
 
     Settings = EwcSettings
+    is_capturable = True
 
     def setup(self) -> None:
         self.anchor = self._weights().detach()

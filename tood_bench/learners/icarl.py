@@ -15,6 +15,7 @@ class ICaRL(Replay):
     """Rebuffi et al. 2017: distil through sigmoids, keep exemplars by herding, and predict by their nearest mean."""
 
     Settings = IcarlSettings  # type: ignore[assignment]
+    is_capturable = True
     distils = True
 
     def plan(self, images: Integers) -> Step:

@@ -12,6 +12,7 @@ class LearningWithoutForgetting(Learner):
     """Li and Hoiem 2016: with no memory, keep the old classes' responses to the new task's images."""
 
     Settings = LwfSettings
+    is_capturable = True
     distils = True
 
     def make_teacher(self) -> Network:

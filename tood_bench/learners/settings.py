@@ -4,11 +4,14 @@ A learner's defaults are the method as its own paper gives it. A setting marked 
 in the TOOD authors' code.
 """
 
-from typing import Literal, NamedTuple, Self
+from collections.abc import Sequence
+from typing import ClassVar, Literal, NamedTuple, Self
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from tood_bench.errors import UserError
+from tood_bench.outputs import Floats, Integers
 from tood_bench.settings import Settings, added
 
 
@@ -26,19 +29,39 @@ class TrainingSettings(Settings):
     weight_decay: NonNegativeFloat = 2e-4
     clip_norm: PositiveFloat | None = None
     """Released: the gradient's norm is clipped at 1."""
+    schedule: Literal["drops", "cosine"] = added("drops")
+    """With `cosine` the rate falls to 0 along half a cosine, and has no drops."""
+    warmup: NonNegativeFloat = added(0.0)
+    """How long the rate takes to rise from 0: as epochs or, below 1, as a share of the task."""
 
 
 class TaskSize(NamedTuple):
     """The numbers from which a task's work is estimated."""
 
-    images: int
-    earlier_images: int
+    class_sizes: Integers
+    """The training images of each seen class."""
     old: int
-    seen: int
     batch_size: int
+
+    @property
+    def seen(self) -> int:
+        return len(self.class_sizes)
+
+    @property
+    def images(self) -> int:
+        return int(self.class_sizes[self.old :].sum())
+
+    @property
+    def earlier_images(self) -> int:
+        return int(self.class_sizes[: self.old].sum())
 
 
 class LearnerSettings(Settings):
+    predicts_by: ClassVar[str] = "a rule of its own"
+    """For tables, where its predictions are not the largest scored logit."""
+    fewest_images: ClassVar[int] = 1
+    """Of each class."""
+
     def exemplars_of_class(self, classes: int) -> int:
         """How many images of each class the learner keeps once it has seen so many classes."""
         return 0
@@ -50,6 +73,14 @@ class LearnerSettings(Settings):
     def check(self, classes: int) -> None:
         """Raise `UserError` if these settings cannot serve a stream of so many classes."""
 
+    def is_amended(self, tasks: Sequence[TaskSize]) -> bool:
+        """Whether a fix has changed its results on this stream, though not on others. Its runs then get other ids."""
+        return False
+
+    def expected_exemplars(self, task: TaskSize) -> Floats:
+        """Of each class, once the task has ended."""
+        return np.minimum(task.class_sizes, float(self.exemplars_of_class(task.seen)))
+
 
 class MemorySettings(LearnerSettings):
     memory: PositiveInt = 2000
@@ -59,7 +90,7 @@ class MemorySettings(LearnerSettings):
         return self.memory // classes
 
     def exemplars(self, task: TaskSize) -> int:
-        return min(task.earlier_images, task.old * self.exemplars_of_class(max(task.old, 1)))
+        return int(np.minimum(task.class_sizes[: task.old], self.exemplars_of_class(max(task.old, 1))).sum())
 
     def images_an_epoch(self, task: TaskSize) -> int:
         return task.images + self.exemplars(task)
@@ -67,6 +98,10 @@ class MemorySettings(LearnerSettings):
     def replayed_an_epoch(self, task: TaskSize) -> int:
         """With one batch of exemplars in every step."""
         return -(-task.images // task.batch_size) * min(task.batch_size, self.exemplars(task))
+
+    def drawn_at_random(self, task: TaskSize) -> Floats:
+        """The expected exemplars of each class, where all images have the same chance."""
+        return task.class_sizes * min(1.0, self.memory / task.class_sizes.sum())
 
     def check(self, classes: int) -> None:
         if not self.exemplars_of_class(classes):
@@ -88,6 +123,8 @@ class WaSettings(ReplaySettings):
 
 
 class IcarlSettings(MemorySettings):
+    predicts_by = "the nearest exemplar mean"
+
     memory_per_class: bool = False
     """Released: `memory` counts for each class, and never shrinks."""
     herding_steps: PositiveInt | None = None
@@ -100,6 +137,9 @@ class IcarlSettings(MemorySettings):
 
 
 class BicSettings(MemorySettings):
+    predicts_by = "its corrected logits"
+    fewest_images = 2
+
     selection: Literal["herding", "random", "random_by_task"] = "herding"
     """Released: `random_by_task`, which balances tasks and not classes."""
     temperature: PositiveFloat = 2.0
@@ -121,12 +161,30 @@ class BicSettings(MemorySettings):
     def withheld_of_class(self, classes: int) -> int:
         return round(self.memory * self.validation) // classes
 
+    def withheld(self, class_sizes: Integers) -> Integers:
+        """Of each seen class. One that cannot fill its share of the memory gives that share of what it has."""
+        usual = self.withheld_of_class(len(class_sizes))
+        of_small = np.clip((self.validation * class_sizes).round().astype(int), 1, usual)
+        is_small = class_sizes < self.exemplars_of_class(len(class_sizes))
+        return np.minimum(np.where(is_small, of_small, usual), class_sizes - 1)
+
+    def is_amended(self, tasks: Sequence[TaskSize]) -> bool:
+        """Every class once gave as many as the smallest new one could spare."""
+        return not self.validation_apart and any(
+            (self.withheld(task.class_sizes) != min(self.withheld_of_class(task.seen), spare)).any()
+            for task in tasks[1:]
+            for spare in [task.class_sizes[task.old :].min() - 1]
+        )
+
+    def expected_exemplars(self, task: TaskSize) -> Floats:
+        return self.drawn_at_random(task) if self.selection == "random_by_task" else super().expected_exemplars(task)
+
     def images_an_epoch(self, task: TaskSize) -> int:
-        withheld = self.withheld_of_class(task.seen) if task.old or self.validation_apart else 0
+        withheld = self.withheld(task.class_sizes) * bool(task.old or self.validation_apart)
         if self.replay_batches:
-            task = task._replace(images=task.images - withheld * (task.seen - task.old))
+            task = task._replace(class_sizes=task.class_sizes - withheld)
             return task.images + self.replayed_an_epoch(task)
-        return super().images_an_epoch(task) - withheld * (task.seen - task.old * self.validation_apart)
+        return super().images_an_epoch(task) - int(withheld[task.old * self.validation_apart :].sum())
 
     def check(self, classes: int) -> None:
         super().check(classes)
@@ -161,13 +219,20 @@ class DerSettings(MemorySettings):
             raise ValueError("grey_border and shared_crop change the second crop, so they need augment_twice")
         return self
 
+    def expected_exemplars(self, task: TaskSize) -> Floats:
+        return self.drawn_at_random(task) if self.selection == "reservoir" else super().expected_exemplars(task)
+
+    def exemplars(self, task: TaskSize) -> int:
+        return self.memory if self.selection == "reservoir" else super().exemplars(task)
+
     def images_an_epoch(self, task: TaskSize) -> int:
-        if self.selection == "reservoir":
-            task = task._replace(old=task.seen, earlier_images=self.memory)
         return task.images + 2 * self.replayed_an_epoch(task)
 
 
 class ErAceSettings(MemorySettings):
+    def expected_exemplars(self, task: TaskSize) -> Floats:
+        return self.drawn_at_random(task)
+
     def images_an_epoch(self, task: TaskSize) -> int:
         return task.images + self.replayed_an_epoch(task)
 

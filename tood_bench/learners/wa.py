@@ -11,6 +11,7 @@ class WeightAlignment(Replay):
     """Zhao et al. 2020: replay and distil, then shrink the new classes' weights to the old ones' norm."""
 
     Settings = WaSettings
+    is_capturable = True
     distils = True
 
     def loss(self, batch: Batch) -> Tensor:

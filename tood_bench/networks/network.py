@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any, ClassVar
 
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from tood_bench import settings
+from tood_bench.devices import memory_layout
 
 
 class Backbone(nn.Module):
@@ -44,13 +45,19 @@ class Network(nn.Module):
             nn.Identity() if backbone.normalisation is None else _Renormalise(mean, std, *backbone.normalisation)
         )
         # At full width from the start, so that every checkpoint has the same shapes.
-        self.head = nn.Linear(backbone.width, classes)
+        self.head: Any = nn.Linear(backbone.width, classes)
         self.seen = 0
         self.input_std, self.is_bfloat16 = tuple(std), precision == "bfloat16"
-        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
-        return F.linear(self.features(images), *self.seen_head())
+        return self.logits(self.features(images))
+
+    @property
+    def is_affine(self) -> bool:
+        return type(self.head).forward is nn.Linear.forward
+
+    def logits(self, features: Tensor) -> Tensor:
+        return F.linear(features, *self.seen_head()) if self.is_affine else self.head(features)[:, : self.seen]
 
     def features(self, images: Tensor) -> Tensor:
         if not self.is_bfloat16:
@@ -59,18 +66,24 @@ class Network(nn.Module):
             return self.backbone(self.adapter(images)).float()
 
     def seen_head(self) -> tuple[Tensor, Tensor]:
-        return self.head.weight[: self.seen], self.head.bias[: self.seen]
+        weight, bias = self.head.weight[: self.seen], self.head.bias
+        return weight, weight.new_zeros(self.seen) if bias is None else bias[: self.seen]
 
     @torch.no_grad()
     def grow(self, seen: int) -> None:
         """Cover more classes. Their rows start fresh, since weight decay has been shrinking them."""
-        fresh = nn.Linear(self.head.in_features, seen - self.seen)
-        # Torch's own initialisation, as in Avalanche's growing head. Cross-entropy never trains what all rows have
-        # in common, so a larger one stays in every energy as noise.
-        if not self.seen:
-            self.backbone.initialise_first_rows(fresh)
-        self.head.weight[self.seen : seen], self.head.bias[self.seen : seen] = fresh.weight, fresh.bias
-        self.seen = seen
+        rows, self.seen = slice(self.seen, seen), seen
+        if hasattr(self.head, "reset_rows"):
+            self.head.reset_rows(rows)
+        elif isinstance(self.head, nn.Linear):
+            # Torch's own initialisation, as in Avalanche's growing head. Cross-entropy never trains what all rows have
+            # in common, so a larger one stays in every energy as noise.
+            fresh = nn.Linear(self.head.in_features, seen - rows.start)
+            if not rows.start:
+                self.backbone.initialise_first_rows(fresh)
+            self.head.weight[rows] = fresh.weight
+            if self.head.bias is not None:
+                self.head.bias[rows] = fresh.bias
 
     def frozen(self, *, is_exact: bool = False) -> "Network":
         """A fast copy in eval mode. An exact one computes in float32, whatever the run's precision."""
@@ -79,8 +92,17 @@ class Network(nn.Module):
         if frozen.backbone.is_foldable:
             _fold_batch_norms(frozen.backbone)
             dtype = torch.bfloat16 if frozen.is_bfloat16 else torch.float32
-            frozen.backbone.to(dtype).to(memory_format=torch.channels_last)
+            for weight in islice(frozen.backbone.parameters(), 1):
+                place(frozen.backbone.to(dtype), weight.device)
         return frozen.requires_grad_(False)
+
+
+def place(module: nn.Module, device: torch.device) -> None:
+    module.to(device)
+    if memory_layout(device) == torch.channels_last:
+        for tensor in (*module.parameters(), *module.buffers()):
+            if tensor.dim() == 4:
+                tensor.data = tensor.data.to(memory_format=torch.channels_last)
 
 
 class _Renormalise(nn.Module):

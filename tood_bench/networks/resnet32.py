@@ -35,6 +35,8 @@ class ResNet32(Backbone):
         for block in self.blocks:
             maps = block(maps.relu_())
         maps = maps.relu_() if self.settings.final_relu else maps
+        if maps.is_contiguous():
+            return maps.mean((2, 3), dtype=torch.float32)
         return maps.movedim(1, -1).mean((1, 2), dtype=torch.float32)
 
 
@@ -56,6 +58,8 @@ class _Block(nn.Module):
     def shortcut(self, maps: Tensor) -> Tensor:
         if not self.padding:
             return maps
+        if maps.is_contiguous():
+            return F.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, self.padding, self.padding))
         # A slice does the same, but its gradient is not channels-last, which slows every layer before it.
         every_other = F.avg_pool2d(maps, kernel_size=1, stride=2)
         return F.pad(every_other.movedim(1, -1), (self.padding, self.padding)).movedim(-1, 1)
