@@ -7,10 +7,11 @@ from data.made_roots import encoded, noise, opened, times, write
 from PIL import Image, ImageFile
 from torchvision import transforms
 
-from tood_bench.data.cache import CacheEntry, survey
+from tood_bench.data.cache import CacheEntry
+from tood_bench.data.contents import survey
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.listing import read_folder
-from tood_bench.data.sources import open_source
+from tood_bench.data.streaming import open_source
 from tood_bench.errors import UserError
 
 IMAGENET = (256, 224, (0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
@@ -24,7 +25,7 @@ SMALL = ImageFormat(8, False, (0, 0, 0), (1, 1, 1), "none")
 
 
 def entry_of(listing, format=SMALL):
-    return CacheEntry(listing, survey(listing)[1], format)
+    return CacheEntry(listing, survey(listing).digest, format)
 
 
 def filled(listing, format=SMALL):
@@ -75,14 +76,14 @@ def test_bad_images_are_named_and_none_is_skipped(tmp_path, monkeypatch, format)
         "half.png": png[: len(png) // 2],
         "empty.jpg": b"",
         "page.jpg": b"<html></html>",
-        "deep.png": encoded(Image.new("I;16", (4, 4), 300), "PNG"),
+        "deep.png": b"\x89PNG",
     }
     entry = entry_of(read_folder("set", write(tmp_path / "set", bad | {"good.jpg": jpeg}), None), format)
     with pytest.raises(UserError) as refusal:
         entry.fill(lambda _: None)
     named = [line.partition(" cannot be read")[0] for line in str(refusal.value).splitlines()]
     assert named == [str(tmp_path / "set" / name) for name in sorted(bad)]
-    assert not entry.is_filled
+    assert not entry.is_sound
     assert {path.suffix for path in entry.path.parent.iterdir()} <= {".lock"}
 
 
@@ -109,7 +110,7 @@ def test_an_edited_image_outside_the_fingerprints_sample_renews_the_cache(tmp_pa
     assert [entry.read(np.array([1]))[0, 0, 0, 0] for entry in (before, after)] == [1, 77]
 
 
-def test_a_shortened_cache_file_is_filled_again(tmp_path):
+def test_a_shortened_cache_file_is_sound_again(tmp_path):
     entry = filled(shades(tmp_path / "set", 3))
     os.truncate(entry.path, 100)
     assert filled(entry.listing).read(slice(None))[:, 0, 0, 0].tolist() == [0, 1, 2]

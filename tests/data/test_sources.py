@@ -1,18 +1,25 @@
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
 from data.made_roots import encoded, noise, write
+from PIL import Image
+from torchvision.transforms import ColorJitter, Compose, RandomHorizontalFlip, RandomResizedCrop
+from torchvision.transforms.functional import to_tensor
 
 from tood_bench.data import sources
 from tood_bench.data.augment import crop, draw_crops
-from tood_bench.data.cache import CacheEntry, survey
+from tood_bench.data.cache import CacheEntry
+from tood_bench.data.contents import survey
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.listing import read_folder
-from tood_bench.data.sources import ImageRows, open_source
+from tood_bench.data.resized_crops import augmented, canvas_side, drawn_crops
+from tood_bench.data.sources import ImageRows
+from tood_bench.data.streaming import open_source
 from tood_bench.errors import UserError
 
 CPU = torch.device("cpu")
@@ -27,7 +34,7 @@ def listing(tmp_path):
 
 
 def source_of(listing, format):
-    entry = CacheEntry(listing, survey(listing)[1], None if format.is_streamed else format)
+    entry = CacheEntry(listing, survey(listing).digest, None if format.is_streamed else format)
     entry.fill(lambda _: None)
     return closing(open_source(entry, format, CPU))
 
@@ -91,16 +98,47 @@ def test_unaugmented_streaming_equals_the_cache(listing, is_cropped):
         assert images(one).equal(images(other))
 
 
-@pytest.mark.filterwarnings("ignore:This DataLoader will create")
-def test_streaming_does_not_depend_on_the_number_of_workers(listing, monkeypatch):
-    def streamed(workers):
-        monkeypatch.setattr(torch, "get_num_threads", lambda: workers)
+def test_streaming_depends_neither_on_threads_nor_on_the_budget(listing, monkeypatch):
+    def streamed(threads, gigabytes):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        monkeypatch.setenv("TOOD_BENCH_DECODED_GB", gigabytes)
         with source_of(listing, STREAMED) as source:
-            batches = images(source, 1)
-            assert [loader.num_workers for loader in source.idle_loaders] == [workers]
-            return batches
+            first = images(source, 1)
+            assert source.kept_bytes <= float(gigabytes) * 1e9
+            assert images(source, 1).equal(first)
+            return first, len(source.kept)
 
-    assert streamed(1).equal(streamed(3))
+    (plenty, all_kept), (little, few_kept) = streamed(1, "1"), streamed(3, "0.000002")
+    assert plenty.equal(little)
+    assert all_kept > few_kept
+
+
+def test_an_image_is_decoded_once_for_a_task(listing):
+    with source_of(listing, STREAMED) as source:
+        first = images(source, 1)
+        for file in listing.files():
+            Path(file).unlink()
+        assert images(source, 1).equal(first)
+        source.forget()
+        with pytest.raises(UserError, match="cannot be read"):
+            images(source, 1)
+
+
+@pytest.mark.parametrize("shape", [(60, 73), (20, 25), (300, 200)], ids=["shrunk", "enlarged", "beyond the canvas"])
+def test_batched_crops_and_jitter_follow_torchvision(shape):
+    smooth = [
+        Image.fromarray(np.random.default_rng(seed).integers(256, size=(9, 9, 3), dtype=np.uint8)) for seed in range(40)
+    ]
+    pictures = [each.resize(shape, Image.Resampling.BICUBIC) for each in smooth]
+    drawn = drawn_crops([np.asarray(each) for each in pictures], 32, seed=5)
+    ours = augmented({name: torch.from_numpy(each) for name, each in drawn.items()}, 32)
+    recipe = Compose([RandomResizedCrop(32), RandomHorizontalFlip(), ColorJitter(0.4, 0.4, 0.4, 0.1)])
+    torch.manual_seed(5)
+    of_floats = torch.stack([255 * recipe(to_tensor(each)).permute(1, 2, 0) for each in pictures])
+    torch.manual_seed(5)
+    of_pillow = torch.from_numpy(np.stack([recipe(each) for each in pictures]))
+    assert (ours - of_floats).abs().max() < (0.05 if max(shape) <= canvas_side(32) else 4)
+    assert (ours - of_pillow).abs().mean() < 2.5
 
 
 @pytest.mark.parametrize("format", [CACHED, STREAMED], ids=["cached", "streamed"])

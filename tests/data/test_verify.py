@@ -27,7 +27,7 @@ def test_every_fault_is_named_at_once(root, command, files):
     shutil.rmtree(images / "svhn")
     (lists / "test_texture.txt").unlink()
     write(lists, {"test_mnist.txt": list_text(CIFAR10_LISTS["test_mnist"][:3]), "val_cifar10.txt": b"a.png 0\nb.png\n"})
-    write(lists, {"val_tin.txt": list_text(CIFAR10_LISTS["test_tin"][:2])})
+    write(lists, {"val_tin.txt": list_text(CIFAR10_LISTS["test_cifar10"][:2])})
     write(lists, {"test_cifar10.txt": list_text([(path, c + 1) for path, c in CIFAR10_LISTS["test_cifar10"]])})
 
     status, printed = command("data", "verify", "cifar10", "--data-root", root)
@@ -40,7 +40,7 @@ def test_every_fault_is_named_at_once(root, command, files):
         f"{lists}/test_mnist.txt lists 3 images, and the official list 4",
         f"{lists}/val_cifar10.txt, line 2",
         "has the label 10, but the classes are 0 to 9",
-        'The sets "tin" and "val_tin" share 2 images',
+        'The sets "test" and "val_tin" share 2 images',
         "has faults in 8 sets of 10",
         f"tood-bench data download cifar10 --data-root {root}",
     ):

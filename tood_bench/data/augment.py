@@ -5,13 +5,9 @@ import torch
 from torch import Tensor
 
 from tood_bench.data.decoding import ImageFormat
+from tood_bench.devices import memory_layout
 
 PADDING = 4
-
-
-def upload(array: np.ndarray, device: torch.device) -> Tensor:
-    # CUDA stages the copy before it returns, so it need not wait for the device.
-    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def draw_crops(count: int, size: int, random: np.random.Generator) -> np.ndarray:
@@ -22,22 +18,27 @@ def draw_crops(count: int, size: int, random: np.random.Generator) -> np.ndarray
     return lines
 
 
-def crop(pixels: Tensor, lines: Tensor, black: Tensor | int = 0) -> Tensor:
+def crop(pixels: Tensor, lines: Tensor, border: Tensor | None = None) -> Tensor:
     """Apply `draw_crops` to a batch that has its channels last."""
     count, size, _, channels = pixels.shape
-    padded = pixels.new_empty(count, size + 2 * PADDING, size + 2 * PADDING, channels)
-    padded[:] = black
+    padded = pixels.new_zeros(count, size + 2 * PADDING, size + 2 * PADDING, channels)
+    if border is not None:
+        padded[:] = border
     padded[:, PADDING:-PADDING, PADDING:-PADDING] = pixels
     images = torch.arange(count, device=pixels.device)
     return padded[images[:, None, None], lines[:, 0, :, None], lines[:, 1, None, :]]
 
 
 class Normaliser:
-    """n × H × W × 3 bytes to the network's input: n × 3 × H × W floats, laid out channels-last."""
+    """n × H × W × 3 bytes to the network's input: n × 3 × H × W floats, in the device's layout."""
 
     def __init__(self, format: ImageFormat, device: torch.device) -> None:
         mean, std = torch.tensor([format.mean, format.std])
         self.scale, self.black = (1 / (255 * std)).to(device), (-mean / std).to(device)
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        return torch.addcmul(self.black, pixels.float(), self.scale).permute(0, 3, 1, 2)
+        return as_input(torch.addcmul(self.black, pixels.float(), self.scale))
+
+
+def as_input(channels_last: Tensor) -> Tensor:
+    return channels_last.permute(0, 3, 1, 2).contiguous(memory_format=memory_layout(channels_last.device))

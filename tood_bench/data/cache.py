@@ -1,55 +1,20 @@
 """Each image decoded once, into a file of bytes outside the data root."""
 
-import hashlib
-import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tood_bench.data.contents import Advance, in_chunks, short_hash
 from tood_bench.data.decoding import ImageFormat, fitted_pixels, open_image
 from tood_bench.data.listing import Listing
-from tood_bench.errors import UserError, some
-from tood_bench.files import atomic, write_atomically
+from tood_bench.errors import UserError
+from tood_bench.files import atomic, cache_folder, locked, save_arrays, sound_arrays
+from tood_bench.host import usable_cores
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-_IMAGES_AT_ONCE = 64
-_CHUNKS_AHEAD = 32
-
-Advance = Callable[[int], None]
-
-
-def cache_folder() -> Path:
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tood-bench"
-    return Path(os.environ.get("TOOD_BENCH_CACHE") or usual).absolute()
-
-
-def cache_lock(path: Path) -> "BaseFileLock":
-    from filelock import FileLock
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(path.with_suffix(".lock"))
-
-
-def survey(listing: Listing) -> tuple[list[str], str]:
-    """The files that are missing, and a stamp that changes when any file does."""
-    missing, stamp = [], hashlib.sha256(listing.fingerprint.encode())
-    for file in listing.files():
-        try:
-            status = os.stat(file)  # noqa: PTH116 - a million Path objects take seconds
-            stamp.update(b"%d %d," % (status.st_size, status.st_mtime_ns))
-        except OSError:
-            missing.append(file)
-    return missing, stamp.hexdigest()[:16]
-
-
-def describe_missing(listing: Listing, missing: list[str]) -> str:
-    return f"{listing.name}: {len(missing):,} of {len(listing):,} images are missing: {some(missing, 3)}"
+_TINY = 32
 
 
 def damaged_images(listing: Listing, advance: Advance) -> list[str]:
@@ -60,38 +25,52 @@ def damaged_images(listing: Listing, advance: Advance) -> list[str]:
 @dataclass(frozen=True)
 class CacheEntry:
     listing: Listing
-    stamp: str
+    contents: str
+    """The digest of the set's files."""
     format: ImageFormat | None
     """None for a streamed set, which is only checked."""
 
     @property
     def path(self) -> Path:
+        stem = f"{self.contents}-{'shown' if self.listing.is_own else 'raw'}"
         if self.format is None:
-            return cache_folder() / f"{self.stamp}.checked"
-        return cache_folder() / f"{self.stamp}-{self.format.size}-{'crop' if self.format.is_cropped else 'squash'}.rgb"
+            return cache_folder() / f"{stem}.checked"
+        return cache_folder() / f"{stem}-{self.format.fitting}.rgb"
 
     @property
     def bytes(self) -> int:
         return 0 if self.format is None else len(self.listing) * self.format.size**2 * 3
 
+    @cached_property
+    def pixel_hashes(self) -> np.ndarray:
+        """Of each decoded image, as the file has it now."""
+        if self.format is None:
+            return np.empty(0, np.uint64)
+        with self.path.open("rb") as file:
+            size = self.bytes // len(self.listing)
+            return np.array([short_hash(file.read(size)) for _ in range(len(self.listing))], np.uint64)
+
     @property
-    def is_filled(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size == self.bytes
+    def is_sound(self) -> bool:
+        if not self.path.exists() or self.path.stat().st_size != self.bytes:
+            return False
+        written = sound_arrays(self.path.with_suffix(".sums"), "hashes")
+        return written is not None and np.array_equal(written[0], self.pixel_hashes)
 
     def fill(self, advance: Advance) -> None:
-        with cache_lock(self.path):
-            if self.is_filled:
+        """Unless it is there, and undamaged."""
+        with locked(self.path.with_suffix(".lock")):
+            if self.is_sound:
                 return
-            if self.format is None:
-                self._refuse(damaged_images(self.listing, advance))
-                write_atomically(self.path, b"")
-                return
+            vars(self).pop("pixel_hashes", None)
+            damaged, hashes = list[str](), list[int]()
             with atomic(self.path) as scratch, scratch.open("wb") as file:
-                damaged = []
-                for pixels, problems in _decoded(self.listing, self.format, advance):
-                    file.write(pixels)
+                for images, problems in _decoded(self.listing, self.format, advance):
+                    file.writelines(images)
                     damaged += problems
+                    hashes += map(short_hash, images)
                 self._refuse(damaged)
+            save_arrays(self.path.with_suffix(".sums"), hashes=np.array(hashes, np.uint64))
 
     def read(self, rows: np.ndarray | slice) -> np.ndarray:
         """Mapped anew for each call, so that a large set never stays in memory."""
@@ -105,25 +84,15 @@ class CacheEntry:
             raise UserError("\n".join([*damaged[:10], *more]))
 
 
-def _decoded(listing: Listing, format: ImageFormat | None, advance: Advance) -> Iterator[tuple[bytes, list[str]]]:
-    def decode(files: list[str]) -> tuple[bytes, list[str]]:
-        pixels, problems = [], []
+def _decoded(listing: Listing, format: ImageFormat | None, advance: Advance) -> Iterator[tuple[list[bytes], list[str]]]:
+    def decode(files: list[str]) -> tuple[list[bytes], list[str]]:
+        images, problems = [], []
         for file in files:
             try:
-                image = open_image(file, is_check=format is None)
-                pixels.append(fitted_pixels(image, format.size, format.is_cropped).tobytes() if format else b"")
+                image = open_image(file, as_shown=listing.is_own, is_check=format is None)
+                images += [fitted_pixels(image, format).tobytes()] if format else []
             except UserError as error:
                 problems.append(str(error))
-        advance(len(files))
-        return b"".join(pixels), problems
+        return images, problems
 
-    files = listing.files()
-    chunks = [files[start : start + _IMAGES_AT_ONCE] for start in range(0, len(files), _IMAGES_AT_ONCE)]
-    # Tiny files spend their time in Python, where threads only contend.
-    with ThreadPoolExecutor(1 if format and format.size <= 32 else usable_cores()) as pool:
-        for start in range(0, len(chunks), _CHUNKS_AHEAD):
-            yield from pool.map(decode, chunks[start : start + _CHUNKS_AHEAD])
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return in_chunks(decode, listing.files(), 1 if format and format.size <= _TINY else usable_cores(), advance)

@@ -34,6 +34,8 @@ class Dataset:
     """What is tested, unless the calibration memory takes the `val` list."""
     test_without_val: Listing
     val: Listing | None
+    val_ood: Listing | None
+    """For tuning, and in no test set."""
     ood: tuple[tuple[Group, Listing], ...]
     missing_lists: tuple[Path, ...]
     """Where there are any, their listings have only the official sizes: enough to plan, not to run."""
@@ -68,11 +70,13 @@ def dataset_name(written: str, settings: DatasetSettings) -> str:
     return written
 
 
-def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path, *, needs_val: bool) -> Dataset:
+def open_dataset(
+    name: str, settings: DatasetSettings, root: Path, beside: Path, *, needs_val: bool, tunes: bool = False
+) -> Dataset:
     """`root` is the OpenOOD data root, and a user's own paths start from `beside`."""
     benchmark = BENCHMARKS.get(name)
     finder = SetFinder(benchmark, digits_root() if name == "digits" else root.absolute(), beside)
-    tests_on_val = benchmark is not None and settings.test_list == "paper"
+    tests_on_val, needs_val = benchmark is not None and settings.test_list == "paper", needs_val or tunes
     if benchmark:
         found = {
             split: finder.official(split, is_needed=split != "val" or needs_val or tests_on_val)
@@ -81,11 +85,12 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
     else:
         found = finder.own_splits(settings)
     ood = finder.ood_sets(settings)
+    val_ood = finder.val_ood(settings) if tunes else None
     finder.raise_problems()
 
     splits = {split: listing for split, listing in found.items() if listing}
     if needs_val and "val" not in splits:
-        raise UserError("A held_out calibration memory needs a val set, and this dataset has none.")
+        raise UserError("Tuning, or a held_out calibration memory, needs a val set, and this dataset has none.")
     if "val" not in splits and (unused_val := finder.unused_val()):
         splits["unused_val"] = unused_val
     names = finder.class_names or _unstated_names(splits["train"], benchmark)
@@ -112,6 +117,8 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
     roles = [*(splits.get(split) for split in ("train", "test", "val", "unused_val")), *(each for _, each in ood)]
     if shared := [message for _, message in overlaps([each for each in roles if each], has_own=finder.has_own)]:
         raise UserError("\n".join(shared))
+    if val_ood and (tested := [each.name for _, each in ood if each.name == val_ood.name]):
+        raise UserError(f'Tuning takes the OOD set "{tested[0]}", so it cannot be a test set too.')
     return Dataset(
         name=name,
         settings=settings,
@@ -124,6 +131,7 @@ def open_dataset(name: str, settings: DatasetSettings, root: Path, beside: Path,
         test=whole_test.subset(settings.test_per_class),
         test_without_val=test.subset(settings.test_per_class),
         val=val,
+        val_ood=val_ood and val_ood.subset(settings.ood_limit),
         ood=tuple((group, listing.subset(settings.ood_limit)) for group, listing in ood),
         missing_lists=tuple(finder.missing),
         how_to_get=download_command(name, root) if name in OPENOOD else "",

@@ -28,32 +28,39 @@ class ImageFormat:
         return replace(self, is_cropped=False)
 
     @property
+    def fitting(self) -> str:
+        """All that decides an image's pixels, as part of a file's name."""
+        return f"{self.size}-{'crop' if self.is_cropped else 'squash'}"
+
+    @property
     def is_streamed(self) -> bool:
         """Whether training needs the files themselves, since it crops them before it resizes."""
         return self.augmentation == "imagenet"
 
 
-def open_image(file: str, *, is_check: bool = False) -> "Image":
-    """The whole image in RGB. A truncated or broken file is refused, never patched."""
-    from PIL import Image, ImageFile
+def open_image(file: str, *, as_shown: bool = True, is_check: bool = False) -> "Image":
+    """The whole image in RGB: as a viewer shows it, or else as OpenOOD reads it. A broken file is never patched."""
+    from PIL import Image, ImageFile, PngImagePlugin
+
+    from tood_bench.data.viewing import shown
 
     ImageFile.LOAD_TRUNCATED_IMAGES = False  # Some libraries switch it on when they are imported.
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # Editors leave megabytes of metadata.
     try:
         with Image.open(file) as image:
             if is_check:
                 image.draft(None, (1, 1))
-            if image.mode.startswith(("I", "F")):
-                raise ValueError("it has more than 8 bits a channel, which would be clipped to white")
-            return image.convert("RGB")
+            return shown(image) if as_shown else image.convert("RGB")
     except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
         raise UserError(f"{file} cannot be read: {error}") from error
 
 
-def fitted_pixels(image: "Image", size: int, is_cropped: bool) -> np.ndarray:
+def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
     """size × size × 3 bytes."""
     from PIL.Image import Resampling
 
-    if not is_cropped:
+    size = format.size
+    if not format.is_cropped:
         return np.asarray(image.resize((size, size), Resampling.BILINEAR))
     shorter = size if size <= _LARGEST_UNMARGINED else size * 256 // 224
     width, height = (int(shorter * side / min(image.size)) for side in image.size)

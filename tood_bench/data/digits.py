@@ -9,19 +9,25 @@ from pathlib import Path
 import numpy as np
 
 from tood_bench.data.benchmarks import DIGITS
-from tood_bench.data.cache import cache_folder, cache_lock
-from tood_bench.files import write_atomically
+from tood_bench.data.contents import short_hash
+from tood_bench.files import cache_folder, locked, save_arrays, sound_arrays, write_atomically
 
 _PATCH = 32
 
 
 def digits_root() -> Path:
     root = cache_folder() / "digits"
-    with cache_lock(root):
-        if not (root / DIGITS.list_file("photo_patches")).exists():
+    with locked(root.with_suffix(".lock")):
+        sums = root.with_suffix(".sums")
+        if (written := sound_arrays(sums, "hash")) is None or written[0] != _hash_of(root):
             for name, (images, labels) in _sets().items():
                 _write(root, name, images, labels)
+            save_arrays(sums, hash=_hash_of(root))
     return root
+
+
+def _hash_of(root: Path) -> np.uint64:
+    return np.uint64(short_hash(b"".join(path.read_bytes() for path in sorted(root.rglob("*.*")))))
 
 
 def _sets() -> dict[str, tuple[np.ndarray, np.ndarray]]:

@@ -1,6 +1,7 @@
 """Finds and reads the sets that a suite's dataset entry names."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -53,14 +54,15 @@ class SetFinder:
         paths = {name: path for name, each in written.items() if each and (path := self._existing(each))}
         folders = {name: path for name, path in paths.items() if path.is_dir()}
         if not folders:
-            return self._listed_splits(paths, settings.images)
+            return {name: _own(each) for name, each in self._listed_splits(paths, settings.images).items()}
         if folders != paths:
             self.problems.append("train, test and val must all be class folders or all be lists, so that labels agree.")
         if "train" not in folders:
             return {}
         self.class_names = tuple(class_names(folders["train"]))
         return {
-            name: self._attempt(partial(read_folder, name, path, self.class_names)) for name, path in folders.items()
+            name: _own(self._attempt(partial(read_folder, name, path, self.class_names)))
+            for name, path in folders.items()
         }
 
     def ood_sets(self, settings: DatasetSettings) -> list[tuple[Group, Listing]]:
@@ -75,6 +77,12 @@ class SetFinder:
         ]
         return sorted(found, key=lambda pair: (pair[0] != "near", pair[1].name))
 
+    def val_ood(self, settings: DatasetSettings) -> Listing | None:
+        if entry := settings.val_ood or next(iter(self.benchmark.others if self.benchmark else ()), None):
+            return self._ood_set(entry)
+        self.problems.append("Tuning needs OOD images that no test set holds. Give val_ood: {name: ..., path: ...}.")
+        return None
+
     def raise_problems(self) -> None:
         if self.problems:
             raise UserError("\n".join(self.problems))
@@ -85,7 +93,7 @@ class SetFinder:
 
     def _ood_set(self, entry: str | OwnOodSet) -> Listing | None:
         if isinstance(entry, OwnOodSet):
-            return self._own_ood_set(entry)
+            return _own(self._own_ood_set(entry))
         known = self.benchmark.ood if self.benchmark else {}
         if (name := spelled(entry, known)) in known:
             return self.official(name)
@@ -133,3 +141,7 @@ class SetFinder:
         except UserError as error:
             self.problems.append(str(error))
             return None
+
+
+def _own(listing: Listing | None) -> Listing | None:
+    return listing and replace(listing, is_own=True)

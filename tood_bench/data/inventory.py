@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tood_bench.data.benchmarks import Benchmark
-from tood_bench.data.cache import Advance, damaged_images, survey
+from tood_bench.data.cache import damaged_images
 from tood_bench.data.checks import check_labels, overlaps
+from tood_bench.data.contents import Advance, missing_files
 from tood_bench.data.listing import Listing, read_list
 from tood_bench.errors import UserError
 
@@ -47,7 +48,7 @@ def take_stock(benchmark: Benchmark, root: Path, name: str) -> ListState:
     except UserError as error:
         state.fault = str(error)
     else:
-        state.missing, _ = survey(state.listing)
+        state.missing = missing_files(state.listing)
     return state
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -29,9 +29,15 @@ class Listing:
     listed: int
     """How many there were before any subset was drawn."""
     official: int | None = None
+    is_own: bool = False
+    """A user's images are read as a viewer shows them, and a benchmark's as OpenOOD reads them."""
 
     def __len__(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def class_sizes(self) -> Integers:
+        return np.bincount(self.labels)
 
     def files(self) -> list[str]:
         folder = os.path.join(self.folder, "")  # noqa: PTH118 - a million Path objects take seconds
@@ -63,7 +69,7 @@ class Listing:
             paths = []
         official = self.official and other.official and self.official + other.official
         labels = np.concatenate([self.labels, other.labels])
-        return Listing(self.name, self.folder, paths, labels, self.listed + other.listed, official)
+        return replace(self, paths=paths, labels=labels, listed=self.listed + other.listed, official=official)
 
 
 def rank_within_class(labels: Integers) -> Integers:
@@ -89,7 +95,7 @@ def class_names(folder: Path) -> list[str]:
 
 def read_folder(name: str, folder: Path, classes: Sequence[str] | None) -> Listing:
     """Every image below the folder. With `classes`, each lies in its class's folder; without, it is OOD."""
-    paths = sorted(_images_below(folder, frozenset()))
+    paths = sorted(images_below(folder))
     if not paths:
         raise UserError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)}).")
     if classes is None:
@@ -101,19 +107,17 @@ def read_folder(name: str, folder: Path, classes: Sequence[str] | None) -> Listi
     return Listing(name, folder, paths, np.array([label_of[owner] for owner in owners]), len(paths))
 
 
-def _images_below(folder: Path, above: frozenset[Path]) -> list[str]:
+def images_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[str]:
+    """Relative to the folder, and found as they are asked for."""
     if (real := folder.resolve()) in above:
         raise UserError(f"{folder} is a link to a folder that holds it.")
-    found = []
     with os.scandir(folder) as entries:
-        for entry in entries:
-            if _is_litter(entry.name):
-                continue
-            if entry.is_dir():
-                found += [f"{entry.name}/{path}" for path in _images_below(Path(entry), above | {real})]
-            elif entry.name.lower().endswith(IMAGE_SUFFIXES):
-                found.append(entry.name)
-    return found
+        found = sorted((entry.name, entry.is_dir()) for entry in entries if not _is_litter(entry.name))
+    for name, is_folder in found:
+        if is_folder:
+            yield from (f"{name}/{path}" for path in images_below(folder / name, above | {real}))
+        elif name.lower().endswith(IMAGE_SUFFIXES):
+            yield name
 
 
 def _is_litter(name: str) -> bool:

@@ -44,6 +44,8 @@ class DatasetSettings(Settings):
     test: str | None = None
     val: str | None = None
     """Optional. A `held_out` calibration memory comes from it."""
+    val_ood: str | OwnOodSet | None = None
+    """The OOD set on which calibrators are tuned, with `val`. A benchmark has OpenOOD's."""
     images: str | None = None
     """The folder that the lists' paths start from. By default, each list's own."""
     image_size: int | None = Field(None, ge=4, le=1024)

@@ -1,52 +1,71 @@
-"""Batches of normalised images: from the cache, or streamed from disk through worker processes."""
+"""Batches of normalised images: what the host prepares, and what the device makes of it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
-from tood_bench.data.augment import Normaliser, crop, draw_crops, upload
+from tood_bench.data.augment import Normaliser, as_input, crop, draw_crops
 from tood_bench.data.cache import CacheEntry
-from tood_bench.data.decoding import ImageFormat, fitted_pixels, open_image
-from tood_bench.errors import UserError
+from tood_bench.data.decoding import ImageFormat
+from tood_bench.devices import upload
 from tood_bench.outputs import Integers
 from tood_bench.seeds import derived_seed
 
 LARGEST_RESIDENT_BYTES = 2**30
-MOST_WORKERS = 16
 
 Draw = tuple[Integers, int | None]
 """The rows of a batch, and the seed of its augmentation if it has any."""
 
 
 class ImageSource(ABC):
+    """A batch is `assembled` on the device, from the arrays of `indices` and the tensors of `loaded`."""
+
     def __init__(self, format: ImageFormat, device: torch.device) -> None:
         self.format, self.device, self.normalise = format, device, Normaliser(format, device)
 
+    def indices(self, draw: Draw) -> dict[str, np.ndarray]:
+        """Small arrays, of which many batches' are uploaded at once."""
+        return {}
+
     @abstractmethod
+    def loaded(self, draws: Sequence[Draw]) -> Iterator[dict[str, Tensor]]:
+        """For each draw, the pixels that are not on the device already."""
+
+    def assembled(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        """n × H × W × 3 values from 0 to 255. It does the same for all inputs of one shape."""
+        return inputs["pixels"]
+
     def pixels(self, draws: Sequence[Draw]) -> Iterator[Tensor]:
-        """For each draw, n × H × W × 3 bytes on the device."""
+        for draw, loaded in zip(draws, self.loaded(draws), strict=True):
+            yield self.assembled(
+                loaded | {name: upload(each, self.device) for name, each in self.indices(draw).items()}
+            )
+
+    def draws(self, rows: Sequence[Integers], random: np.random.Generator | None) -> list[Draw]:
+        """Given a random stream, the batches are augmented as for training."""
+        is_augmented = self.format.augmentation != "none"
+        return [(each, int(random.integers(2**63)) if random and is_augmented else None) for each in rows]
 
     def batches(self, rows: Sequence[Integers], random: np.random.Generator | None = None) -> Iterator[Tensor]:
-        """One batch for each array of rows. Given a random stream, they are augmented as for training."""
-        is_augmented = random is not None and self.format.augmentation != "none"
-        draws = [(each, int(random.integers(2**63)) if random and is_augmented else None) for each in rows]
-        return map(self.normalise, self.pixels(draws))
+        """One normalised batch for each array of rows."""
+        return map(self.normalise, self.pixels(self.draws(rows, random)))
 
     def crop_again(self, images: Tensor, lines: Tensor, is_grey: Tensor | bool = False) -> Tensor:
         """Apply `draw_crops` to a normalised batch. All images, or each, can be padded with 0, which is grey."""
         if self.format.augmentation == "none":
             return images
         is_black = ~is_grey[:, None, None, None] if isinstance(is_grey, Tensor) else not is_grey
-        return crop(images.permute(0, 2, 3, 1), lines, self.normalise.black * is_black).permute(0, 3, 1, 2)
+        return as_input(crop(images.permute(0, 2, 3, 1), lines, self.normalise.black * is_black))
+
+    def forget(self) -> None:  # noqa: B027
+        """A new task starts, with other images."""
 
     def close(self) -> None:  # noqa: B027
-        """Stop any worker processes."""
+        """Stop any threads."""
 
     @property
     def forward_batch(self) -> int:
@@ -62,82 +81,34 @@ class CachedImages(ImageSource):
         fits = entry.bytes <= LARGEST_RESIDENT_BYTES
         self.resident = torch.from_numpy(entry.read(slice(None))).to(device) if fits else None
 
-    def pixels(self, draws: Sequence[Draw]) -> Iterator[Tensor]:
-        for rows, seed in draws:
-            if self.resident is None:
-                pixels = upload(self.entry.read(rows), self.device)
-            else:
-                pixels = self.resident.index_select(0, upload(rows, self.device))
-            if seed is not None:
-                lines = draw_crops(len(rows), self.format.size, np.random.default_rng(seed))
-                pixels = crop(pixels, upload(lines, self.device))
-            yield pixels
-
-
-class StreamedImages(ImageSource):
-    """Each batch carries its own seed, so the pixels do not depend on the number of workers."""
-
-    def __init__(self, files: list[str], format: ImageFormat, device: torch.device) -> None:
-        super().__init__(format, device)
-        self.reader = _BatchReader(files, format)
-        self.idle_loaders: list[Any] = []
-
-    def pixels(self, draws: Sequence[Draw]) -> Iterator[Tensor]:
-        # A loader serves one loop at a time, and a learner may read images in the middle of an epoch.
-        loader = self.idle_loaders.pop() if self.idle_loaders else self._new_loader()
-        loader.sampler[:] = draws
-        try:
-            for pixels in loader:
-                if isinstance(pixels, str):
-                    raise UserError(pixels)
-                yield pixels.to(self.device)
-        finally:
-            self.idle_loaders.append(loader)
-
-    def close(self) -> None:
-        self.idle_loaders.clear()
-
-    def _new_loader(self) -> Any:
-        return DataLoader(
-            self.reader,
-            batch_size=None,
-            sampler=list[Draw](),
-            num_workers=min(torch.get_num_threads(), MOST_WORKERS),
-            persistent_workers=True,
-            generator=torch.Generator(),  # Or starting the workers would draw from the learner's stream.
-        )
-
-
-class _BatchReader(Dataset[Tensor | str]):
-    def __init__(self, files: list[str], format: ImageFormat) -> None:
-        from torchvision import transforms
-
-        # One array, since forked workers would each end up copying a list of a million strings.
-        self.files = np.array([file.encode(errors="surrogateescape") for file in files])
-        self.format = format
-        jitter = transforms.ColorJitter(0.4, 0.4, 0.4, 0.1)
-        self.augment = transforms.Compose(
-            [transforms.RandomResizedCrop(format.size), transforms.RandomHorizontalFlip(), jitter]
-        )
-
-    def __getitem__(self, draw: Draw) -> Tensor | str:
+    def indices(self, draw: Draw) -> dict[str, np.ndarray]:
         rows, seed = draw
-        images = (open_image(file.decode(errors="surrogateescape")) for file in self.files[rows])
-        try:
-            if seed is None:
-                pixels = [fitted_pixels(image, self.format.size, self.format.is_cropped) for image in images]
-            else:
-                torch.default_generator.manual_seed(seed)
-                pixels = [np.asarray(self.augment(image)) for image in images]
-        except UserError as error:  # Raised here, it would reach the user wrapped in the worker's traceback.
-            return str(error)
-        return torch.from_numpy(np.stack(pixels))
+        if seed is None:
+            return {"rows": rows}
+        return {"rows": rows, "lines": draw_crops(len(rows), self.format.size, np.random.default_rng(seed))}
+
+    def loaded(self, draws: Sequence[Draw]) -> Iterator[dict[str, Tensor]]:
+        for rows, _ in draws:
+            yield {"pixels": upload(self.entry.read(rows), self.device)} if self.resident is None else {}
+
+    def assembled(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        pixels = inputs["pixels"] if self.resident is None else self.resident.index_select(0, inputs["rows"])
+        return crop(pixels, inputs["lines"]) if "lines" in inputs else pixels
 
 
-def open_source(entry: CacheEntry, format: ImageFormat, device: torch.device) -> ImageSource:
-    if entry.format is None:
-        return StreamedImages(entry.listing.files(), format, device)
-    return CachedImages(entry, format, device)
+class NoiseImages(CachedImages):
+    """Made-up images, for checks that need no data. A row always gives the same one."""
+
+    KINDS = 61
+
+    def __init__(self, format: ImageFormat, device: torch.device) -> None:
+        ImageSource.__init__(self, format, device)
+        random = np.random.default_rng(0)
+        noise = random.integers(128, size=(self.KINDS, format.size, format.size, 3), dtype=np.uint8)
+        self.resident = upload(noise + random.integers(128, size=(self.KINDS, 1, 1, 3), dtype=np.uint8), device)
+
+    def indices(self, draw: Draw) -> dict[str, np.ndarray]:
+        return super().indices((draw[0] % self.KINDS, draw[1]))
 
 
 @dataclass(frozen=True, eq=False)
