@@ -6,9 +6,12 @@ Settings are flat, under dotted keys such as `training.epochs`. Shares are in pe
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, Literal, NotRequired, TypedDict
 
+WITHDRAWN = "withdrawn:"
+"""Before a run's or score's id, or a set's fingerprint, among the current versions: its results are wrong."""
 SPREAD_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -23,9 +26,26 @@ class ImageSet(TypedDict):
     fingerprint: str
 
 
+class ImageFiles(TypedDict):
+    """Hashes of where a set's files were, and of all that was in them."""
+
+    place: str
+    contents: str
+
+
 class Machine(TypedDict):
     device: str
     versions: dict[str, str]
+
+
+class Epoch(TypedDict):
+    stage: int
+    loss: float
+    """The mean over its steps."""
+    rate: float
+    """At its last step."""
+    speed: float
+    """Images a second."""
 
 
 class Spread(TypedDict):
@@ -79,6 +99,12 @@ class EvaluationFacts(TypedDict):
     memory_images: int
     conformal: NotRequired[Conformal]
     crowding: NotRequired[Crowding]
+    head_accuracy: NotRequired[list[float]]
+    """That of the largest scored logit, where the learner predicts in another way."""
+    duplicates: NotRequired[dict[str, int]]
+    """For each set that has any, how many of its images an ID set has too."""
+    saved: NotRequired[dict[str, Any]]
+    """For saved outputs, at the last checkpoint: what tells one stream, and one model, from another."""
     energy: Spreads
     energy_histograms: NotRequired[Histograms]
     """At the last checkpoint."""
@@ -104,6 +130,15 @@ class Acceptance(TypedDict):
     ood: dict[str, float]
 
 
+class Tuned(TypedDict):
+    """The settings that a run's validation images chose, for all of its checkpoints."""
+
+    chosen: dict[str, Any]
+    candidates: list[tuple[dict[str, Any], float | None]]
+    """Each with its average incremental AUROC on those images, or None if it failed."""
+    ood_set: str
+
+
 class ScoreFacts(TypedDict):
     """What one calibrator's scores show at one checkpoint, besides R[t, i]."""
 
@@ -115,6 +150,7 @@ class ScoreFacts(TypedDict):
     selective_with_ood: dict[str, Selective]
     """On the ID test images and one OOD set together, where every accepted OOD image is an error."""
     acceptance: Acceptance
+    tuned: NotRequired[Tuned]
 
 
 @dataclass(frozen=True)
@@ -130,6 +166,12 @@ class Run:
     methods: dict[str, str]
     """The version of each method, under keys such as `learner:der` and `backbone:resnet32`."""
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """The shared training code's version is recorded only above 1."""
+        is_trained_here = any(name.startswith("backbone:") for name in self.methods)
+        return ({"training:shared": "1"} if is_trained_here else {}) | self.methods
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -139,6 +181,13 @@ class Evaluation:
     sets: list[ImageSet]
     caveats: list[str]
     """Why it cannot be compared with the paper's figures. Empty if it can."""
+    images: dict[str, ImageFiles] = field(default_factory=dict)
+    """By the fingerprint of each set that it comes from, the training set too."""
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """As with a method's code, other contents in the same files outdate the results of the earlier ones."""
+        return {f"images:{each['place']}": each["contents"] for each in self.images.values()}
 
 
 @dataclass(frozen=True)
@@ -155,6 +204,10 @@ class Score:
 class Membership:
     suite: str
     score_id: str
+    asked: str = ""
+    """When the suite last asked for it: ISO 8601, in UTC."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """The suite's own names for the `learner` and the `calibrator`."""
 
 
 @dataclass(frozen=True)
@@ -190,8 +243,33 @@ class Progress:
         return {name: _in_turn(each["versions"].get(name, "?") for each in self.machines) for name in self.versions}
 
 
+def moment() -> str:
+    """Now, as `Membership.asked` has it."""
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
 def _in_turn(values: Iterable[str]) -> str:
     return ", then ".join(value for value, _ in groupby(values))
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """The user's leave for the training that is posted with it to take the place of one with finished results."""
+
+    run_id: str
+
+
+@dataclass(frozen=True)
+class TrainingStep:
+    """How one task's training went."""
+
+    run_id: str
+    checkpoint: int
+    epochs: list[Epoch]
+    watched: dict[str, float]
+    """The learner's own values, such as BiC's scale and offset."""
+    steps: str
+    """`plain`, `captured`, or why capture was given up."""
 
 
 @dataclass(frozen=True)
@@ -222,4 +300,6 @@ class ScoreStep:
     """`ScoreFacts`. For a regression, a mapping whose `metrics` are its summary values."""
 
 
-Record = Run | Evaluation | Score | Membership | Progress | Failure | EvaluationStep | ScoreStep
+Record = (
+    Run | Evaluation | Score | Membership | Progress | Replacement | TrainingStep | Failure | EvaluationStep | ScoreStep
+)

@@ -3,6 +3,8 @@
 import csv
 import io
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 from tood_bench.calibrators import calibrator, load_calibrator
 from tood_bench.learners.loop import TaskTraining
 from tood_bench.runner import load_checkpoint
+from tood_bench.store import Store
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/suite.yaml"))
 
@@ -85,3 +88,23 @@ def test_its_saved_calibrator_loads(released, recwarn):
     expected = calibrator("robust_anchor").fitted(memory)(memory.responses)
     np.testing.assert_allclose(load_calibrator("calibrator.npz")(memory.responses), expected, rtol=1e-3)
     assert not [each for each in recwarn if "differently" in str(each.message)]
+
+
+@pytest.mark.parametrize(("energy", "state"), [(5.0, "finished"), (-5.0, "outdated")])
+def test_only_the_results_that_a_fix_changes_are_outdated(released, energy, state):
+    with closing(sqlite3.connect(released.results / "results.db")) as database, database:
+        database.execute("UPDATE scores SET calibrator = 'vim' WHERE calibrator = 'robust_anchor'")
+        for task in (0, 1):
+            quartile = f"$.energy.tasks[{task}].quantiles[1]"
+            database.execute("UPDATE evaluation_steps SET facts = json_replace(facts, ?, ?)", (quartile, energy))
+    states = {(entry.score.calibrator, entry.state) for entry in Store(released.results).entries()}
+    assert states == {("vim", state), ("energy", "finished"), ("uncertainty", "finished")}
+    released.run()
+    assert {entry.state for entry in Store(released.results).entries()} == {"finished"}
+
+
+def test_a_new_version_of_the_training_code_outdates_its_runs(released, monkeypatch):
+    before = {result.run.id for result in released.stored() if result.run.kind == "continual"}
+    monkeypatch.setattr("tood_bench.learners.catalog.TRAINING_VERSION", 99)
+    released.run("--set", "learners=[der]")
+    assert not before & {result.run.id for result in released.stored()}

@@ -137,7 +137,6 @@ DAMAGES = {
     "not a file from": lambda store: rewritten(as_file(store), lambda old: b"suite,run_id\n"),
     "newer tood-bench": lambda store: rewritten(as_file(store), lambda old: old.replace(b'"format":2', b'"format":99')),
     "cannot be read": lambda store: rewritten(store.folder / "results.db", lambda old: old[:-9000]).parent,
-    "is not a record": lambda store: posting(store, lambda old: old[:-9]),
     "does not know": lambda store: posting(store, lambda old: old),
     "has no results.db": lambda store: store.folder.parent,
     "neither a results folder": lambda store: store.folder / "absent",

@@ -128,13 +128,12 @@ def test_posts_wait_for_the_database_that_planned_them(store):
     assert trainings(store) == {"der-1-1/energy": "abc"}
 
 
-def test_a_damaged_post_is_named_and_kept(results):
+def test_a_post_that_was_cut_short_is_set_aside_whole(results):
     store = Store(results)
     store.write(Sample().plan())
     store.inbox.folder.mkdir()
     (store.inbox.folder / "._0.jsonl").write_bytes(b"\0\5\26\7")
     (store.inbox.folder / "1.jsonl").write_text("".join(map(as_line, Sample().post(0)))[:-9])
-    with pytest.raises(UserError, match=r"1\.jsonl, line 3, is not a record"):
-        store.collect()
+    store.collect()
     assert store.finished_steps() == set()
-    assert len(store.inbox.waiting()) == 1
+    assert [path.name for path in (store.inbox.folder / "damaged").iterdir()] == ["1.jsonl"]

@@ -14,7 +14,7 @@ FOLDS = 5
 
 def cross_fitted_scores(calibrator: Calibrator, memory: Memory) -> Floats:
     """Each memory image's score from a fit on the other folds. Every fold has its share of each class."""
-    labels = np.asarray(memory.labels)
+    calibrator, labels = calibrator.for_folds_of(memory), np.asarray(memory.labels)
     by_task_and_class = np.lexsort((labels, np.asarray(memory.task_of_class)[labels]))
     scores = np.empty(len(labels))
     for fold in range(min(FOLDS, len(labels))):
@@ -23,7 +23,7 @@ def cross_fitted_scores(calibrator: Calibrator, memory: Memory) -> Floats:
         try:
             scores[held_out] = calibrator.fitted(memory.take(rest))(memory.responses.take(held_out))
         except UserError as error:
-            raise UserError(
+            raise type(error)(
                 f"{error} (For a threshold, it is fitted on {len(rest)} of {len(labels)} images.)"
             ) from None
     return scores

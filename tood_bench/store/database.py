@@ -12,18 +12,22 @@ from sqlalchemy.pool import NullPool
 
 from tood_bench.errors import UserError
 from tood_bench.files import write_atomically
-from tood_bench.records import Progress, Record
+from tood_bench.records import WITHDRAWN, Failure, Progress, Record, Replacement
 from tood_bench.settings import digest
-from tood_bench.store import models, schema
+from tood_bench.store import amendments, models, schema
 from tood_bench.store.history import read_history, read_versions
-from tood_bench.store.inbox import Inbox, read_records
+from tood_bench.store.inbox import Inbox
 from tood_bench.store.reading import read_entries, read_results
 from tood_bench.store.records_file import Contents, export_lines
 from tood_bench.store.results import Result, Selection, StoreEntry
-from tood_bench.store.writing import first_difference, has_owners, write_records, write_versions
+from tood_bench.store.writing import clear_withdrawn, first_difference, has_owners, write_records, write_versions
 
 DATABASE_FILE = "results.db"
 REPLACED = "replaced"
+OTHER_WEIGHTS = (
+    "Training it again gave other weights, as other hardware or another number of threads does, so its finished "
+    "results are kept and these are not. Use another --results folder, or --replace to put this one in their place."
+)
 _PATIENCE_SECONDS = 120
 _WRITERS_LOCK = int.from_bytes(b"tood")
 
@@ -40,7 +44,8 @@ class Store:
             is_current = schema.is_current(session.connection())
         if not is_current:
             with self.writing() as session:
-                schema.upgrade(session.connection(), self.name)
+                if schema.upgrade(session.connection(), self.name) == "0001":
+                    _withdraw_amended(session)
 
     @classmethod
     def existing(cls, results: Path, url: str | None = None) -> Self | None:
@@ -55,6 +60,8 @@ class Store:
     def write(self, records: Iterable[Record], versions: dict[str, str] | None = None) -> None:
         """Store the records together or not at all. `versions` become the current ones of their methods."""
         with self.writing() as session:
+            records = list(records)
+            clear_withdrawn(session, records)
             write_records(session, records)
             write_versions(session, versions or {})
 
@@ -63,14 +70,14 @@ class Store:
         for path in self.inbox.waiting():
             with self.writing() as session:
                 try:
-                    posted = list(read_records(path))
+                    if (posted := self.inbox.read(path)) is None:
+                        self.inbox.set_aside(path)
+                        continue
                 except FileNotFoundError:  # Another command has collected it.
                     continue
                 if not has_owners(session, posted):
                     continue
-                for progress in (record for record in posted if isinstance(record, Progress)):
-                    self._keep_replaced(session, progress)
-                write_records(session, posted)
+                write_records(session, self._admitted(session, posted))
             path.unlink(missing_ok=True)
 
     def entries(self, selection: Selection | None = None) -> list[StoreEntry]:
@@ -91,7 +98,8 @@ class Store:
             select(score.score_id, score.checkpoint)
         )
         with self.reading() as session:
-            return {(owner, checkpoint) for owner, checkpoint in session.execute(query)}
+            versions = read_versions(session)
+            return {(owner, step) for owner, step in session.execute(query) if WITHDRAWN + owner not in versions}
 
     @contextmanager
     def reading(self) -> Iterator[Session]:
@@ -117,16 +125,21 @@ class Store:
             session.execute(text("BEGIN IMMEDIATE" if is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"))
             yield session
 
-    def _keep_replaced(self, session: Session, progress: Progress) -> None:
-        """Finished numbers may be in a paper, so they go into a file before other weights' rows take their place."""
-        stored = session.get(models.ProgressRow, progress.run_id)
-        if stored is None or first_difference(stored.weights, progress.weights) is None:
-            return
-        history = read_history(session, progress.run_id)
-        if history and history.finished_scores:
+    def _admitted(self, session: Session, posted: list[Record]) -> list[Record]:
+        """Finished numbers may be in a paper. Other weights replace them only on request, and a file keeps them."""
+        for progress in (record for record in posted if isinstance(record, Progress)):
+            stored = session.get(models.ProgressRow, progress.run_id)
+            if stored is None or first_difference(stored.weights, progress.weights) is None:
+                continue
+            history = read_history(session, progress.run_id)
+            if history is None or not history.finished_scores:
+                continue
+            if Replacement(progress.run_id) not in posted:
+                return [Failure(progress.run_id, OTHER_WEIGHTS)]
             versions = {name: read_versions(session).get(name, own) for name, own in sorted(history.versions)}
             content = "".join(export_lines(Contents([history], versions)))
             write_atomically(self.folder / REPLACED / f"{progress.run_id}-{digest(content)}.jsonl", content.encode())
+        return posted
 
     def _explain(self, error: exc.DBAPIError) -> str:
         reason = str(error.orig).strip().splitlines()[0]
@@ -137,6 +150,11 @@ class Store:
                 "kept checkpoints are scored without training."
             )
         return f"The database {self.name} cannot be used: {reason}"
+
+
+def _withdraw_amended(session: Session) -> None:
+    runs = {entry.run.id for entry in read_entries(session) if entry.score.calibrator in amendments.CALIBRATORS}
+    write_versions(session, amendments.withdrawals(filter(None, (read_history(session, each) for each in runs))))
 
 
 def _without_secrets(address: URL) -> str:

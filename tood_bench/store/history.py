@@ -36,7 +36,12 @@ class History:
     def versions(self) -> set[tuple[str, str]]:
         """Each method with every version of it that these records come from."""
         scores = (each for each in self.rest if isinstance(each, records.Score))
-        return {*self.run.methods.items(), *((f"calibrator:{each.calibrator}", each.version) for each in scores)}
+        images = (pair for each in self.evaluations for pair in each.versions.items())
+        return {*self.run.versions.items(), *images, *((f"calibrator:{s.calibrator}", s.version) for s in scores)}
+
+    @property
+    def evaluations(self) -> list[records.Evaluation]:
+        return [each for each in self.rest if isinstance(each, records.Evaluation)]
 
 
 def read_history(session: Session, run_id: str) -> History | None:
@@ -47,6 +52,8 @@ def read_history(session: Session, run_id: str) -> History | None:
     history = History(as_record(records.Run, row), as_record(records.Progress, progress) if progress else None)
     if row.error:
         history.rest.append(records.Failure(run_id, row.error))
+    curves = _rows(session, models.TrainingStepRow, "checkpoint", run_id=run_id)
+    history.rest += [as_record(records.TrainingStep, each) for each in curves]
     for evaluation in _rows(session, models.EvaluationRow, "id", run_id=run_id):
         steps = _rows(session, models.EvaluationStepRow, "checkpoint", evaluation_id=evaluation.id)
         history.rest.append(as_record(records.Evaluation, evaluation))

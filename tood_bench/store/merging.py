@@ -5,7 +5,18 @@ from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
-from tood_bench.records import Evaluation, EvaluationStep, Failure, Membership, Record, Run, Score, ScoreStep
+from tood_bench.errors import UserError
+from tood_bench.records import (
+    Evaluation,
+    EvaluationStep,
+    Failure,
+    Membership,
+    Record,
+    Run,
+    Score,
+    ScoreStep,
+    TrainingStep,
+)
 from tood_bench.store.database import Store
 from tood_bench.store.history import History, read_history, read_versions
 from tood_bench.store.reading import read_entries
@@ -43,7 +54,9 @@ def merge_contents(store: Store, sources: Sequence[Contents]) -> list[Merged]:
 
 
 def _merge_source(session: Session, contents: Contents) -> Merged:
-    ours = Usage.of(read_versions(session), ((each.versions, each.progress) for each in read_entries(session)))
+    entries = read_entries(session)
+    _check_same_images([each.evaluation for each in entries], contents)
+    ours = Usage.of(read_versions(session), ((each.versions, each.progress) for each in entries))
     theirs = Usage.of(contents.versions, ((each.versions, each.progress) for each in contents.histories))
     versions, version_conflicts = settle_versions(ours, theirs)
     write_versions(session, versions)
@@ -51,6 +64,21 @@ def _merge_source(session: Session, contents: Contents) -> Merged:
     for history in contents.histories:
         _merge_run(session, history, merged)
     return merged
+
+
+def _check_same_images(ours: Sequence[Evaluation], contents: Contents) -> None:
+    """A fingerprint reads a sample of a set's files, so two stores can know other images under the same ids."""
+    known = {key: files["contents"] for each in ours for key, files in each.images.items()}
+    for history in contents.histories:
+        for evaluation in history.evaluations:
+            if differing := [
+                key for key, its in evaluation.images.items() if known.get(key, its["contents"]) != its["contents"]
+            ]:
+                name = next((each["name"] for each in evaluation.sets if each["fingerprint"] in differing), "val")
+                raise UserError(
+                    f'Some images of the set "{name}" of {history.run.dataset} differ between the two sides, so their '
+                    "results cannot be joined. Nothing was merged. Keep them in separate folders."
+                )
 
 
 def _merge_run(session: Session, theirs: History, merged: Merged) -> None:
@@ -81,14 +109,19 @@ def _merge_run(session: Session, theirs: History, merged: Merged) -> None:
 def _lacking(ours: History, offered: Iterable[Record], checkpoints: int, *, with_failures: bool) -> Iterator[Record]:
     """Nothing stored is overwritten: the same weights can score a little differently on other hardware."""
     stored = set(map(_key, ours.rest))
+    asked = {_key(each): each.asked for each in ours.rest if isinstance(each, Membership)}
     for record in offered:
-        if isinstance(record, EvaluationStep | ScoreStep) and record.checkpoint >= checkpoints:
+        if isinstance(record, TrainingStep | EvaluationStep | ScoreStep) and record.checkpoint >= checkpoints:
             continue
         if isinstance(record, Failure):
             if with_failures or (record.score_id and (Score, record.score_id) not in stored):
                 yield record
-        elif _key(record) not in stored:
+        elif _key(record) not in stored or _is_newer_request(record, asked):
             yield record
+
+
+def _is_newer_request(record: Record, asked: dict[tuple[object, ...], str]) -> bool:
+    return isinstance(record, Membership) and record.asked > asked[_key(record)]
 
 
 def _key(record: Record) -> tuple[object, ...]:
@@ -99,6 +132,8 @@ def _key(record: Record) -> tuple[object, ...]:
             return EvaluationStep, record.evaluation_id, record.checkpoint
         case ScoreStep():
             return ScoreStep, record.score_id, record.checkpoint
+        case TrainingStep():
+            return TrainingStep, record.checkpoint
         case Membership():
             return Membership, record.suite, record.score_id
     return (type(record),)

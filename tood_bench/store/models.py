@@ -41,6 +41,16 @@ class ProgressRow(Base):
     earlier: Mapped[list[Any]] = mapped_column(server_default="[]")
 
 
+class TrainingStepRow(Base):
+    __tablename__ = "training_steps"
+
+    run_id: Mapped[str] = mapped_column(ForeignKey("runs.id"), primary_key=True)
+    checkpoint: Mapped[int] = mapped_column(primary_key=True)
+    epochs: Mapped[list[Any]]
+    watched: Mapped[dict[str, Any]]
+    steps: Mapped[str]
+
+
 class EvaluationRow(Base):
     __tablename__ = "evaluations"
 
@@ -49,6 +59,7 @@ class EvaluationRow(Base):
     settings: Mapped[dict[str, Any]]
     sets: Mapped[list[Any]]
     caveats: Mapped[list[Any]]
+    images: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
 
 
 class EvaluationStepRow(Base):
@@ -100,6 +111,8 @@ class MembershipRow(Base):
 
     suite: Mapped[str] = mapped_column(primary_key=True)
     score_id: Mapped[str] = mapped_column(ForeignKey("scores.id"), primary_key=True)
+    asked: Mapped[str] = mapped_column(server_default="")
+    labels: Mapped[dict[str, Any]] = mapped_column(server_default="{}")
 
 
 class MethodRow(Base):

@@ -13,7 +13,7 @@ from tood_bench import records
 from tood_bench.outputs import Floats
 from tood_bench.scoring.summary import DETECTION_METRICS, GROUPS, Measurements
 from tood_bench.store import models
-from tood_bench.store.results import Result, State, StoreEntry
+from tood_bench.store.results import Result, State, StoreEntry, versions_of
 
 Recorded = TypeVar("Recorded")
 
@@ -31,17 +31,22 @@ def read_entries(session: Session) -> list[StoreEntry]:
     runs = {row.id: (as_record(records.Run, row), row.error) for row in session.scalars(select(models.RunRow))}
     progress = {row.run_id: as_record(records.Progress, row) for row in session.scalars(select(models.ProgressRow))}
     current = {row.name: row.version for row in session.scalars(select(models.MethodRow))}
-    suites = defaultdict(list)
+    suites: dict[str, dict[str, records.Membership]] = defaultdict(dict)
     for membership in session.scalars(select(models.MembershipRow)):
-        suites[membership.score_id].append(membership.suite)
+        suites[membership.score_id][membership.suite] = as_record(records.Membership, membership)
 
     entries = []
     for row in scores:
         evaluation = evaluations[row.evaluation_id]
         run, run_error = runs[evaluation.run_id]
-        versions = {**run.methods, f"calibrator:{row.calibrator}": row.version}
+        score = as_record(records.Score, row)
+        # An evaluation that records its images is judged by them.
+        keys = [run.id, row.id, *(each["fingerprint"] for each in evaluation.sets if not evaluation.images)]
+        is_withdrawn = any(records.WITHDRAWN + key in current for key in keys)
         state: State
-        if any(current.get(name, version) != version for name, version in versions.items()):
+        if is_withdrawn or any(
+            current.get(name, own) != own for name, own in versions_of(run, evaluation, score).items()
+        ):
             state = "outdated"
         elif scored.get(row.id) == run.tasks:
             state = "finished"
@@ -53,7 +58,8 @@ def read_entries(session: Session) -> list[StoreEntry]:
                 run=run,
                 progress=progress.get(run.id),
                 evaluation=evaluation,
-                score=as_record(records.Score, row),
+                score=score,
+                memberships=suites[row.id],
                 scored_checkpoints=scored.get(row.id, 0),
                 state=state,
                 error=row.error or run_error if state == "failed" else None,
@@ -65,6 +71,13 @@ def read_entries(session: Session) -> list[StoreEntry]:
 def read_results(session: Session, entries: Iterable[StoreEntry]) -> Iterator[Result]:
     shared: dict[str, list[Any]] = {}
     for entry in entries:
+        if entry.run.id not in shared:
+            rows = (
+                select(models.TrainingStepRow)
+                .filter_by(run_id=entry.run.id)
+                .order_by(models.TrainingStepRow.checkpoint)
+            )
+            shared[entry.run.id] = [as_record(records.TrainingStep, row) for row in session.scalars(rows)]
         if entry.evaluation.id not in shared:
             shared[entry.evaluation.id] = _facts(session, models.EvaluationStepRow, evaluation_id=entry.evaluation.id)
         measurements = Measurements(
@@ -76,7 +89,9 @@ def read_results(session: Session, entries: Iterable[StoreEntry]) -> Iterator[Re
         if len(measurements.score_facts) < entry.run.tasks or len(measurements.evaluation_facts) < entry.run.tasks:
             continue  # It has been retrained since the entry was read.
         yield Result(
-            **{field.name: getattr(entry, field.name) for field in fields(StoreEntry)}, measurements=measurements
+            **{field.name: getattr(entry, field.name) for field in fields(StoreEntry)},
+            measurements=measurements,
+            training=shared[entry.run.id],
         )
 
 

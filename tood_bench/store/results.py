@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from tood_bench.errors import UserError, suggestion
-from tood_bench.records import Evaluation, Progress, Run, Score
+from tood_bench.records import Evaluation, Membership, Progress, Run, Score, TrainingStep
 from tood_bench.scoring.summary import Measurements
 from tood_bench.settings import digest, plain
 
@@ -20,13 +20,15 @@ class StoreEntry:
     """What a result is and how far it has come, without its numbers."""
 
     suites: tuple[str, ...]
+    memberships: Mapping[str, Membership]
+    """By suite."""
     run: Run
     progress: Progress | None
     evaluation: Evaluation
     score: Score
     scored_checkpoints: int
     state: State
-    """`outdated` means that another version of its learner, backbone or calibrator has been run since."""
+    """`outdated` means that its learner, backbone, calibrator or images have changed, and been run since."""
     error: str | None
 
     @cached_property
@@ -37,7 +39,12 @@ class StoreEntry:
     @property
     def versions(self) -> set[tuple[str, str]]:
         """Each method that it comes from, with its version."""
-        return {*self.run.methods.items(), (f"calibrator:{self.score.calibrator}", self.score.version)}
+        return set(versions_of(self.run, self.evaluation, self.score).items())
+
+    @property
+    def membership(self) -> Membership:
+        """In the first of its suites."""
+        return self.memberships[self.suites[0]] if self.suites else Membership("", self.score.id)
 
     @property
     def caveats(self) -> list[str]:
@@ -50,10 +57,16 @@ class Result(StoreEntry):
     """A finished entry with its numbers."""
 
     measurements: Measurements
+    training: Sequence[TrainingStep]
+    """Of the tasks that have a record."""
 
     @cached_property
     def summary(self) -> dict[str, float]:
         return self.measurements.summary()
+
+
+def versions_of(run: Run, evaluation: Evaluation, score: Score) -> dict[str, str]:
+    return {**run.versions, **evaluation.versions, f"calibrator:{score.calibrator}": score.version}
 
 
 AnyEntry = TypeVar("AnyEntry", bound=StoreEntry)

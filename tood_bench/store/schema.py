@@ -20,7 +20,7 @@ _OURS = {"alembic_version", "runs", "cells"}
 def is_current(connection: Connection) -> bool:
     if not _OURS.issubset(inspect(connection).get_table_names()):
         return False
-    return connection.scalar(text("SELECT version_num FROM alembic_version")) == LATEST_REVISION
+    return _revision(connection) == LATEST_REVISION
 
 
 def alembic_config(connection: Connection) -> "Config":
@@ -31,14 +31,21 @@ def alembic_config(connection: Connection) -> "Config":
     return config
 
 
-def upgrade(connection: Connection, name: str) -> None:
+def upgrade(connection: Connection, name: str) -> str | None:
+    """Gives the revision that it had."""
     from alembic import command
     from alembic.util import CommandError
 
     tables = inspect(connection).get_table_names()
     if tables and not _OURS.issubset(tables):
         raise UserError(f"{name} holds another program's tables. Choose another place for the results.")
+    before = _revision(connection) if tables else None
     try:
         command.upgrade(alembic_config(connection), "head")
     except CommandError as error:
         raise UserError(f"{name} was written by a newer tood-bench. Upgrade tood-bench to open it.") from error
+    return before
+
+
+def _revision(connection: Connection) -> str | None:
+    return connection.scalar(text("SELECT version_num FROM alembic_version"))

@@ -1,5 +1,6 @@
 """Reads another machine's results without changing them."""
 
+import logging
 import shutil
 import sqlite3
 import tempfile
@@ -9,7 +10,7 @@ from pathlib import Path
 from tood_bench.errors import UserError
 from tood_bench.records import Record
 from tood_bench.store.database import DATABASE_FILE, Store
-from tood_bench.store.inbox import Inbox, read_records
+from tood_bench.store.inbox import Inbox
 from tood_bench.store.records_file import Contents, read_export
 from tood_bench.store.transfer import read_contents
 
@@ -50,10 +51,13 @@ def read_source(source: Path) -> Contents:
 
 
 def _posted(source: Path) -> list[list[Record]]:
-    batches = []
-    for path in Inbox(source).waiting():
+    batches, inbox = [], Inbox(source)
+    for path in inbox.waiting():
         with suppress(FileNotFoundError):
-            batches.append(list(read_records(path)))
+            if (posted := inbox.read(path)) is None:
+                logging.getLogger(__name__).warning(f"{path} is damaged, and is left out.")
+            else:
+                batches.append(posted)
     return batches
 
 

@@ -32,7 +32,10 @@ def read_contents(store: Store, entries: Sequence[StoreEntry], suites: Sequence[
         histories.append(history)
     used = {name for history in histories for name, _ in history.versions}
     with store.reading() as session:
-        return Contents(histories, {name: each for name, each in read_versions(session).items() if name in used})
+        versions = read_versions(session)
+    return Contents(
+        histories, {name: each for name, each in versions.items() if name in used or name.startswith(records.WITHDRAWN)}
+    )
 
 
 def _is_wanted(record: records.Record, owners: set[str], suites: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ from tood_bench.store import models
 ROW_OF_RECORD: dict[type, type[models.Base]] = {
     records.Run: models.RunRow,
     records.Progress: models.ProgressRow,
+    records.TrainingStep: models.TrainingStepRow,
     records.Evaluation: models.EvaluationRow,
     records.Score: models.ScoreRow,
     records.Membership: models.MembershipRow,
@@ -28,7 +29,8 @@ def write_records(session: Session, batch: Iterable[records.Record]) -> None:
             table: Any = models.ScoreRow if record.score_id else models.RunRow
             session.execute(update(table).filter_by(id=record.score_id or record.run_id).values(error=record.error))
             continue
-        if isinstance(record, records.Progress) and not _make_way(session, record):
+        is_old_news = isinstance(record, records.Progress) and not _make_way(session, record)
+        if is_old_news or isinstance(record, records.Replacement):
             continue
         values = {field.name: getattr(record, field.name) for field in fields(record) if field.name != "cells"}
         session.merge(ROW_OF_RECORD[type(record)](**values))
@@ -50,6 +52,15 @@ def write_versions(session: Session, versions: dict[str, str]) -> None:
         session.merge(models.MethodRow(name=name, version=version))
 
 
+def clear_withdrawn(session: Session, batch: Sequence[records.Record]) -> None:
+    """A score that is asked for again loses its withdrawn numbers, and is then simply unfinished."""
+    planned = {records.WITHDRAWN + record.id: record.id for record in batch if isinstance(record, records.Score)}
+    for row in [row for row in session.scalars(select(models.MethodRow)) if row.name in planned]:
+        for table in (models.CellRow, models.ScoreStepRow):
+            session.execute(delete(table).filter_by(score_id=planned[row.name]))
+        session.delete(row)
+
+
 def first_difference(ours: Sequence[str], theirs: Sequence[str]) -> int | None:
     """The first checkpoint at which two trainings of one run have different weights."""
     return next((number for number, pair in enumerate(zip(ours, theirs, strict=False)) if pair[0] != pair[1]), None)
@@ -69,6 +80,8 @@ def _make_way(session: Session, progress: records.Progress) -> bool:
         session.execute(delete(table).where(table.score_id.in_(scores), table.checkpoint >= first))
     step = models.EvaluationStepRow
     session.execute(delete(step).where(step.evaluation_id.in_(evaluations), step.checkpoint >= first))
+    curves = models.TrainingStepRow
+    session.execute(delete(curves).where(curves.run_id == progress.run_id, curves.checkpoint >= first))
     return True
 
 

@@ -1,1 +1,1 @@
-"""Looks after a results folder: status, clean and merge."""
+"""Looks after a results folder: status, clean, prune and merge."""

@@ -50,7 +50,7 @@ def clean(store: Store, selection: Selection, *, unfinished: bool, dry_run: bool
             else:
                 cleaning.freed.append(Freed(run, sum(map(_size, _freeable(folder))), _is_finished(entries)))
                 if not dry_run:
-                    _free(folder)
+                    free(folder)
     return cleaning
 
 
@@ -71,7 +71,7 @@ def _size(path: Path) -> int:
     return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if not each.is_dir())
 
 
-def _free(folder: RunFolder) -> None:
+def free(folder: RunFolder) -> None:
     for path in _freeable(folder):
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

@@ -75,7 +75,7 @@ def _state(run_id: str, current: Sequence[StoreEntry], activity: Activity) -> tu
         is_running = run_id in activity.locked or on_slurm.startswith("running")
         return "running" if is_running else "queued", "; ".join(filter(None, [on_slurm, failure]))
     if not current:
-        return "outdated", "another version of its learner, backbone or calibrators has been run since"
+        return "outdated", "its learner, backbone, calibrators or images have changed, and been run since"
     if failure:
         return "failed", failure
     if job := activity.submitted.get(run_id):
