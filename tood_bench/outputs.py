@@ -1,6 +1,6 @@
 """What a frozen model makes of some images. Training ends here and scoring begins here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
@@ -93,15 +93,17 @@ class Memory:
         )
 
 
-def check_memory_size(images_of_class: Integers, task_of_class: Integers) -> None:
+def check_memory_size(images_of_class: Integers, task_of_class: Integers, names: Sequence[str] = ()) -> None:
     """Refuse a calibration memory from which some task's statistics cannot be estimated."""
     rule = f"it needs {FEWEST_IMAGES_A_TASK} images of each task and one of each class"
-    if empty := np.flatnonzero(images_of_class == 0).tolist():
+    named = np.array(names or range(len(task_of_class)))
+    if empty := named[images_of_class == 0].tolist():
         raise UserError(f"The calibration memory is too small: {rule}, and has none of class {some(empty)}.")
     images_of_task = np.bincount(task_of_class, weights=images_of_class).astype(int)
     if images_of_task.min() < FEWEST_IMAGES_A_TASK:
         task = int(images_of_task.argmin())
-        raise UserError(f"The calibration memory is too small: {rule}, and has {images_of_task[task]} of task {task}.")
+        its = f"task {task} (class {some(named[task_of_class == task].tolist())})"
+        raise UserError(f"The calibration memory is too small: {rule}, and has {images_of_task[task]} of {its}.")
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,26 @@
 import errno
 import os
 import shutil
+import socket
 import sys
+import time
 from collections import namedtuple
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from tood_bench.data.digits import digits_root
+from tood_bench.files import lock_at
 from tood_bench.learners.loop import TaskTraining
+from tood_bench.records import Failure
+from tood_bench.runner.kinds import load_plan
 from tood_bench.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint
+from tood_bench.runs.folder import RunFolder
+from tood_bench.runs.locks import is_in_use
+from tood_bench.store.inbox import Inbox
 
 FAULTY = """
 import os, signal
@@ -68,7 +78,7 @@ def test_a_calibrator_that_gives_nan_once_has_no_average(lab):
     assert {row["calibrator"] for row in lab.export()} == {"energy"}
 
 
-@pytest.mark.parametrize("file", ["task-1.safetensors", "features/1-*.npy"])
+@pytest.mark.parametrize("file", ["task-1.safetensors", "features/1-*.npz"])
 def test_a_truncated_file_is_made_again(lab, file):
     lab.run("--set", MORE, "--results", "sound")
     lab.run()
@@ -151,7 +161,7 @@ def test_a_checkpoint_holds_plain_data_and_notices_one_changed_bit(tmp_path):
     [
         ("dict(self.network.named_parameters())", "self.kept['backbone.layers.0.weight'] is a parameter"),
         ("[self.network.head.weight.detach()[:2]]", "self.kept[0] is a parameter, or shares memory"),
-        ("torch.nn.Linear(1, 1)", "self.kept is a Linear, which a checkpoint cannot hold"),
+        ("[torch.nn.Linear(1, 1)]", "self.kept[0] is a Linear, which a checkpoint cannot hold"),
         ("collections.defaultdict(list)", "self.kept is a defaultdict"),
     ],
 )
@@ -162,14 +172,100 @@ def test_state_that_a_checkpoint_would_change_is_refused_before_training(lab, mo
     assert message in lab.refusal("--set", "learners=['keeper:Keeper']")
 
 
-def test_results_survive_a_retraining_that_gives_other_weights(lab, monkeypatch):
+def test_other_weights_replace_finished_results_only_on_request(lab, monkeypatch):
     lab.run()
-    published = lab.rows()
+    published, later = lab.rows(), ("--set", "name=later", "--set", "calibrators=[msp]")
     assert lab.command("clean").status == 0
     step = TaskTraining.step
-    monkeypatch.setattr(TaskTraining, "step", lambda self, batch, rate: step(self, batch, rate * 1.001))
-    assert "other weights" in lab.run("--set", "name=later", "--set", "calibrators=[msp]").err
+    monkeypatch.setattr(
+        TaskTraining, "step", lambda self, inputs: step(self, inputs | {"rate": inputs["rate"] * 1.001})
+    )
+    assert "--replace" in lab.attempt(*later).err
+    assert lab.rows() == published
+    assert not list(lab.results.glob("runs/*/task-*"))
+    assert "nothing to train" in lab.run().err
+
+    assert "other weights" in lab.run(*later, "--replace").err
     assert [result.score.calibrator for result in lab.stored()] == ["msp"]
     (kept,) = (lab.results / "replaced").iterdir()
     assert lab.command("merge", kept, "--results", "earlier").status == 0
     assert lab.rows("earlier") == published
+
+
+def test_the_store_itself_keeps_finished_results_from_other_weights(lab):
+    lab.run()
+    published, progress = lab.rows(), lab.stored()[0].progress
+    Inbox(lab.results).post([replace(progress, weights=["other"], trained_tasks=1)])
+    assert lab.rows() == published
+
+
+def zero_the_middle(path):
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 4] + bytes(len(content) // 4) + content[len(content) // 4 * 2 :])
+
+
+@pytest.mark.parametrize(
+    "files", ["cache/*.rgb", "cache/*.sums", "cache/*.hashes", "results/runs/*/features/*", "results/runs/*/delivered"]
+)
+def test_whatever_can_be_made_again_is_checked_and_made_again(lab, monkeypatch, files):
+    monkeypatch.setenv("TOOD_BENCH_CACHE", str(lab.folder / "cache"))
+    more = "--set", MORE, "--set", "seeds=[1, 2]"
+    lab.run(*more, "--results", "sound")
+    lab.run()
+    assert [zero_the_middle(path) for path in lab.folder.glob(files)]
+    lab.run(*more)
+    assert lab.rows() == lab.rows("sound")
+
+
+def test_damaged_digits_are_written_again(lab, monkeypatch):
+    monkeypatch.setenv("TOOD_BENCH_CACHE", str(lab.folder / "cache"))
+    image = next(digits_root().rglob("7.pgm"))
+    before = image.read_bytes()
+    zero_the_middle(image)
+    digits_root()
+    assert image.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda _: bytes(300), lambda _: b"", lambda _: b"[" * 200_000, lambda old: old.replace(b"oops", b"oopz")]
+)
+def test_a_damaged_inbox_file_is_set_aside_by_name(lab, caplog, damage):
+    lab.run()
+    before = lab.export()
+    Inbox(lab.results).post([Failure(before[0]["run_id"], "oops")])
+    (path,) = Inbox(lab.results).waiting()
+    path.write_bytes(damage(path.read_bytes()))
+    assert lab.command("merge", "results", "--results", "copy").status == 0
+    assert lab.export() == lab.export("copy") == before
+    assert (path.parent / "damaged" / path.name).exists()
+    assert path.name in caplog.text
+
+
+@pytest.mark.parametrize("is_lease", [True, False])
+def test_a_dead_nodes_lock_lapses_where_there_is_no_flock(lab, monkeypatch, is_lease):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 0.3)
+    lock = RunFolder(lab.results, load_plan("suite.yaml").runs[0].run.id).lock
+    with lock_at(lock):
+        marker = lock.read_text().replace(socket.gethostname(), "another-node")
+    lock.write_text(marker if is_lease else "123\nanother-node\n")
+    lab.run()
+    assert len(lab.stored()) == 2
+
+
+def test_a_living_holder_keeps_its_lease(tmp_path, monkeypatch):
+    monkeypatch.setattr("tood_bench.files._has_flock", lambda _: False)
+    monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 0.3)
+    folder = RunFolder(tmp_path, "run")
+    with lock_at(folder.lock):
+        os.utime(folder.lock, (0, 0))
+        for _ in range(200):
+            time.sleep(0.05)
+            if folder.lock.stat().st_mtime:
+                break
+        monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 60)
+        assert is_in_use(folder)
+    assert not is_in_use(folder)

@@ -1,23 +1,24 @@
 """From a checkpoint to its `Outputs`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-import torch.nn.functional as F
+from torch import Tensor
 
 from tood_bench.calibrators.numerics import unit_length
 from tood_bench.continual.config import EvaluationConfig
 from tood_bench.continual.features import LARGEST_KEPT_BYTES, Features
 from tood_bench.continual.images import ImageSources, memory_images
+from tood_bench.continual.memory import augmentation_seed, shuffled_rows, within_quota
 from tood_bench.continual.training import Checkpoint, Trainer
-from tood_bench.data.listing import Listing, rank_within_class
+from tood_bench.data.listing import Listing
 from tood_bench.data.sources import ImageRows
 from tood_bench.learners.exemplars import herd_classes
-from tood_bench.networks.frozen import FrozenModel
 from tood_bench.outputs import Floats, Head, Integers, Memory, OodSet, Outputs, Responses, check_memory_size
 from tood_bench.runs.pending import FORWARD_COST, Event
-from tood_bench.seeds import derived_seed, random_stream
+
+_ROWS_AT_ONCE = 16_384
 
 
 class Evaluator:
@@ -56,6 +57,13 @@ class Evaluator:
             memory_probabilities=_probabilities(checkpoint, memory.responses.features),
         )
 
+    def test_rows(self, evaluation: EvaluationConfig, checkpoint: int) -> Integers:
+        """The test set's rows, in the order of the outputs."""
+        return np.concatenate([self._test_images(evaluation, task).rows for task in range(checkpoint + 1)])
+
+    def predictions(self, features: Features, responses: Responses) -> Integers:
+        return _probabilities(features.checkpoint, responses.features).argmax(axis=1)
+
     def first_test_features(self, evaluation: EvaluationConfig) -> Iterator[Floats]:
         """Each task's test features, just after it was learned."""
         for task in range(self.config.stream.tasks):
@@ -66,26 +74,25 @@ class Evaluator:
         listing, format = memory_images(self.config, evaluation)
         labels, seen = stream.columns(listing.labels), stream.seen(checkpoint.number)
         ranked = self._ranked(features, evaluation, listing, labels)
-        rows = np.sort(ranked[rank_within_class(labels[ranked]) < calibration.quota(seen)])
+        rows = within_quota(ranked, labels, calibration.quota(seen))
         task_of_class = stream.task_of_class(checkpoint.number)
         check_memory_size(np.bincount(labels[rows], minlength=seen), task_of_class)
 
-        seed = derived_seed(self.config.seed, "memory augmentation", checkpoint.number) if calibration.augment else None
+        seed = augmentation_seed(self.config, calibration, checkpoint.number)
         images = ImageRows(self.sources.open(listing, format), rows, seed)
-        weight, bias = checkpoint.learner.scored_head()
+        learner, head = checkpoint.learner, checkpoint.learner.scored_head()
         return Memory(
             _responses(checkpoint, features.of(listing, images), images),
             labels[rows],
             task_of_class,
-            Head(weight.numpy(force=True), bias.numpy(force=True)),
-            FrozenModel(checkpoint.learner.network, weight, bias) if with_model else None,
+            head and Head(*(each.numpy(force=True) for each in head)),
+            learner.frozen_model() if with_model else None,
         )
 
     def _ranked(self, features: Features, evaluation: EvaluationConfig, listing: Listing, labels: Integers) -> Integers:
-        """The candidates for the memory, best first. A class's order never changes, so its subsets nest."""
+        """The candidates for the memory, best first."""
         checkpoint, calibration, stream = features.checkpoint, evaluation.calibration, self.config.stream
-        ranked = random_stream(self.config.seed, "calibration memory").permutation(len(labels))
-        ranked = ranked[labels[ranked] < stream.seen(checkpoint.number)]
+        ranked = shuffled_rows(self.config, labels, checkpoint.number)
         if calibration.source == "replay":
             ranked = ranked[np.isin(ranked, checkpoint.learner.exemplars)]
         if calibration.selection == "random":
@@ -110,13 +117,15 @@ class Evaluator:
         return ImageRows(self.sources.open(evaluation.test, evaluation.dataset.format, is_tested=True), rows)
 
 
-@torch.no_grad()
 def _responses(checkpoint: Checkpoint, features: Floats, images: ImageRows) -> Responses:
-    weight, bias = checkpoint.learner.scored_head()
-    return Responses(F.linear(torch.from_numpy(features), weight.cpu(), bias.cpu()).numpy(), features, images)
+    return Responses(_applied(checkpoint.learner.scored_logits, features, checkpoint).numpy(), features, images)
+
+
+def _probabilities(checkpoint: Checkpoint, features: Floats | None) -> Floats:
+    return _applied(checkpoint.learner.class_scores, features, checkpoint).softmax(dim=1, dtype=torch.float64).numpy()
 
 
 @torch.no_grad()
-def _probabilities(checkpoint: Checkpoint, features: Floats | None) -> Floats:
-    scores = checkpoint.learner.class_scores(torch.as_tensor(features, device=checkpoint.learner.device))
-    return scores.cpu().softmax(dim=1, dtype=torch.float64).numpy()
+def _applied(head: Callable[[Tensor], Tensor], features: Floats | None, checkpoint: Checkpoint) -> Tensor:
+    parts = torch.as_tensor(features).split(_ROWS_AT_ONCE)
+    return torch.cat([head(part.to(checkpoint.learner.device)).float().cpu() for part in parts])

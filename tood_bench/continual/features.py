@@ -1,19 +1,18 @@
 """The one forward pass: each image set's features at a checkpoint, computed once."""
 
 import hashlib
-import io
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import torch
 
+from tood_bench.continual.freshness import contents_of
 from tood_bench.continual.training import Checkpoint
 from tood_bench.data.listing import Listing
 from tood_bench.data.sources import ImageRows
 from tood_bench.errors import UserError
-from tood_bench.files import write_atomically
+from tood_bench.files import save_arrays, sound_arrays
 from tood_bench.networks.network import Network
 from tood_bench.outputs import Floats
 from tood_bench.settings import digest
@@ -37,6 +36,7 @@ class Features:
             [
                 self.checkpoint.progress.weights[-1],
                 listing.fingerprint,
+                contents_of(listing).digest,
                 repr(images.source.format),
                 rows,
                 images.augment_seed,
@@ -49,22 +49,21 @@ class Features:
     def _kept(self, key: str, listing: Listing, images: ImageRows) -> Floats:
         if self.folder is None:
             return self._forward(listing, images)
-        path = self.folder / f"{self.checkpoint.number}-{key}.npy"
-        try:
-            return np.load(path)
-        except (FileNotFoundError, ValueError, EOFError):
-            features, content = self._forward(listing, images), io.BytesIO()
-            np.save(content, features)
-            write_atomically(path, content.getvalue())
-            return features
+        path = self.folder / f"{self.checkpoint.number}-{key}.npz"
+        if kept := sound_arrays(path, "features"):
+            return kept[0]
+        features = self._forward(listing, images)
+        save_arrays(path, features=features)
+        return features
 
     @torch.inference_mode()
     def _forward(self, listing: Listing, images: ImageRows) -> Floats:
-        # Filled in place: thousands of small results between large activations would fragment the heap.
-        features = torch.empty(len(images.rows), self.network.backbone.width, device=images.source.device)
-        size = images.source.forward_batch
-        for part, batch in zip(features.split(size), images.batches(size), strict=True):
-            part.copy_(self.network.features(batch))
+        size, features = images.source.forward_batch, torch.empty(0)
+        for number, batch in enumerate(images.batches(size)):
+            part = self.network.features(batch)
+            if not number:  # Filled in place: thousands of small results between large maps would fragment the heap.
+                features = part.new_empty(len(images.rows), part.shape[1])
+            features[number * size : number * size + len(part)] = part
             self.advance(len(batch))
         if not features.isfinite().all():
             raise UserError(f"Checkpoint {self.checkpoint.number} gives NaN or infinite features on {listing.name}.")

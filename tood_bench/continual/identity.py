@@ -1,22 +1,27 @@
 """The three identities. Each hashes the one above it and what it adds, and nothing that changes no result."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from tood_bench.calibrators.catalog import PAPER_CALIBRATORS
 from tood_bench.continual.calibration import CalibrationSettings
 from tood_bench.continual.config import RunConfig
+from tood_bench.continual.freshness import contents_of, recorded_files
 from tood_bench.continual.paper import caveats
 from tood_bench.data.listing import Listing
+from tood_bench.learners import catalog
 from tood_bench.records import Evaluation, ImageSet, Run, Score
 from tood_bench.settings import digest
 from tood_bench.suite.methods import ConfiguredMethod
 
 
-def run_record(config: RunConfig) -> Run:
+def run_record(config: RunConfig, *, is_amended: bool) -> Run:
     dataset, format = config.dataset, config.dataset.format
     images = [format.size, format.mean, format.std, format.augmentation]
     data = [dataset.name, dataset.train.fingerprint, images, config.stream.order, config.stream.sizes]
     method = [config.backbone.identity(), config.learner.identity(), config.training.changed(), config.precision]
+    shared = {"training:shared": str(catalog.TRAINING_VERSION)} if catalog.TRAINING_VERSION > 1 else {}
+    method += [*shared.items(), *(["amended"] if is_amended else [])]
     settings = {
         **_stream_settings(config),
         "dataset.train_per_class": dataset.settings.train_per_class
@@ -42,7 +47,7 @@ def run_record(config: RunConfig) -> Run:
         seed=config.seed,
         tasks=config.stream.tasks,
         settings=settings,
-        methods={f"{kind}:{each.name}": each.version for kind, each in methods.items()},
+        methods={f"{kind}:{each.name}": each.version for kind, each in methods.items()} | shared,
     )
 
 
@@ -67,15 +72,24 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
         _image_set("test", test),
         *(_image_set(group, listing) for group, listing in dataset.ood),
     ]
+    used = [
+        dataset.train,
+        test,
+        *(each for _, each in dataset.ood),
+        *([dataset.val] if is_held_out and dataset.val else []),
+    ]
     own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed()])
-    return Evaluation(own, run.id, settings, sets, caveats(config, settings, sets))
+    return Evaluation(own, run.id, settings, sets, caveats(config, settings, sets), recorded_files(*used))
 
 
-def score_record(evaluation: Evaluation, calibrator: ConfiguredMethod) -> Score:
+def score_record(evaluation: Evaluation, calibrator: ConfiguredMethod, validation: Sequence[Listing] = ()) -> Score:
+    tuned_on = [[each.fingerprint, contents_of(each).digest] for each in validation] if calibrator.candidates else []
     method, changed = calibrator.method, calibrator.settings.changed()
     differing = [f"{key} differs from the paper's" for key in changed] if method.name in PAPER_CALIBRATORS else []
-    own = digest([evaluation.id, calibrator.identity()])
-    return Score(own, evaluation.id, method.name, calibrator.settings.flat("calibrator"), method.version, differing)
+    if calibrator.candidates:
+        differing = ["tuned on validation images, OOD ones among them"]
+    own = digest([evaluation.id, calibrator.identity(), *tuned_on])
+    return Score(own, evaluation.id, method.name, calibrator.recorded("calibrator"), method.version, differing)
 
 
 def _stream_settings(config: RunConfig) -> dict[str, Any]:

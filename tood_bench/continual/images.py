@@ -1,14 +1,14 @@
 """The image sets that a run needs, opened once each."""
 
-from collections.abc import Mapping
-
 import torch
 
 from tood_bench.continual.config import EvaluationConfig, RunConfig
+from tood_bench.continual.freshness import contents_of
 from tood_bench.data.cache import CacheEntry
 from tood_bench.data.decoding import ImageFormat
 from tood_bench.data.listing import Listing
-from tood_bench.data.sources import ImageSource, open_source
+from tood_bench.data.sources import ImageSource
+from tood_bench.data.streaming import open_source
 
 ImageNeed = tuple[Listing, ImageFormat]
 
@@ -24,16 +24,17 @@ def memory_images(config: RunConfig, evaluation: EvaluationConfig) -> ImageNeed:
     return listing, dataset.format.for_training() if calibration.augment else dataset.format
 
 
-def cache_entry(listing: Listing, format: ImageFormat, stamp: str, *, is_tested: bool) -> CacheEntry:
+def cache_entry(listing: Listing, format: ImageFormat, *, is_tested: bool) -> CacheEntry:
     """Images that are tested at every checkpoint are always decoded, even where training streams its own."""
-    return CacheEntry(listing, stamp, None if format.is_streamed and not is_tested else format)
+    return CacheEntry(listing, contents_of(listing).digest, None if format.is_streamed and not is_tested else format)
 
 
 def needed_images(config: RunConfig) -> list[tuple[Listing, ImageFormat, bool]]:
     """Each set with its format, and whether it is tested."""
     needs = [(*training_images(config), False)]
     for evaluation in config.evaluations:
-        tested = [evaluation.test, *(listing for _, listing in evaluation.dataset.ood)]
+        parts = [evaluation, *([evaluation.validation] if evaluation.tuned else [])]
+        tested = [listing for each in parts for listing in (each.test, *(ood for _, ood in each.dataset.ood))]
         needs += [
             (*memory_images(config, evaluation), False),
             *((each, evaluation.dataset.format, True) for each in tested),
@@ -42,15 +43,15 @@ def needed_images(config: RunConfig) -> list[tuple[Listing, ImageFormat, bool]]:
 
 
 class ImageSources:
-    def __init__(self, stamps: Mapping[str, str], device: torch.device) -> None:
-        self.stamps, self.device = stamps, device
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
         self._sources: dict[tuple[str, ImageFormat, bool], ImageSource] = {}
 
     def open(self, listing: Listing, format: ImageFormat, *, is_tested: bool = False) -> ImageSource:
         key = (listing.fingerprint, format, is_tested)
         if key not in self._sources:
-            entry = cache_entry(listing, format, self.stamps[listing.fingerprint], is_tested=is_tested)
-            entry.fill(lambda _: None)  # Already done, unless this is a node with a cache of its own.
+            entry = cache_entry(listing, format, is_tested=is_tested)
+            entry.fill(lambda _: None)  # Done already, unless this node has a cache of its own, or it is damaged.
             self._sources[key] = open_source(entry, format, self.device)
         return self._sources[key]
 

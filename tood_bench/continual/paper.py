@@ -31,7 +31,7 @@ def _paper_suite(name: str) -> ContinualSuite:
 
 
 def _of_training(config: RunConfig, paper: ContinualSuite) -> Iterator[str]:
-    theirs = {learner.method.name: (learner.settings, training) for learner, training in paper.learners}
+    theirs = {learner.method.name: (learner.settings, training) for learner, training, _ in paper.learners}
     if config.learner.method.name not in theirs:
         yield "not a learner of the paper"
     else:
@@ -41,7 +41,8 @@ def _of_training(config: RunConfig, paper: ContinualSuite) -> Iterator[str]:
         ours, papers = {**dict(config.learner.settings), **dict(config.training)}, {**dict(settings), **dict(training)}
         if differing := [key for key in papers if key != "epochs" and ours[key] != papers[key]]:
             yield f"other settings: {', '.join(differing)}"
-    if (config.backbone.method.name, config.backbone.settings) != (paper.backbone.method.name, paper.backbone.settings):
+    backbone = paper.learners[0].backbone
+    if (config.backbone.method.name, config.backbone.settings) != (backbone.method.name, backbone.settings):
         yield "another backbone"
 
 
@@ -49,6 +50,8 @@ def _of_data(config: RunConfig, sets: Sequence[ImageSet]) -> Iterator[str]:
     benchmark, stream = OPENOOD[config.dataset.name], config.stream
     if stream.sizes != (benchmark.classes // benchmark.tasks,) * benchmark.tasks:
         yield "another split into tasks"
+    if config.dataset.kept_labels:
+        yield "classes left out"
     if list(stream.order) != sorted(stream.order):
         yield "another class order"
     official = {(name, "near") for name in benchmark.near} | {(name, "far") for name in benchmark.far}

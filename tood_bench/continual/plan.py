@@ -1,7 +1,8 @@
 """Expands a continual suite into runs, and refuses the combinations that cannot work."""
 
 import itertools
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,41 +11,46 @@ import numpy as np
 from tood_bench.continual import identity
 from tood_bench.continual.calibration import CalibrationSettings
 from tood_bench.continual.config import EvaluationConfig, RunConfig
+from tood_bench.continual.freshness import Surveyor, revised_fingerprints
 from tood_bench.continual.suite import ContinualSuite, read_continual
 from tood_bench.data.dataset import Dataset, open_dataset
 from tood_bench.data.stream import Stream
-from tood_bench.errors import Problems, UserError, located
+from tood_bench.errors import Problems, UserError, located, some
 from tood_bench.learners.settings import TaskSize
 from tood_bench.outputs import Integers, check_memory_size
 from tood_bench.records import Evaluation, Score
-from tood_bench.runs.planned import PlannedRun, check_plan_size
+from tood_bench.runs.planned import PlannedRun, Surroundings, check_plan_size
+from tood_bench.suite.methods import labels_of
 from tood_bench.suite.overrides import Override
 
 
 def plan_suite(
-    document: dict[str, Any], overrides: Sequence[Override], data_root: Path, folder: Path
+    document: dict[str, Any], overrides: Sequence[Override], folder: Path, around: Surroundings
 ) -> tuple[list[PlannedRun], str]:
     suite = read_continual(document, overrides)
     axes: list[Sized] = [suite.datasets, suite.learners, suite.seeds, suite.calibrations, suite.calibrators]
     check_plan_size(*map(len, axes))
     problems, runs = Problems(), dict[str, PlannedRun]()
+    surveyor = Surveyor(around)
     needs_val = any(calibration.source == "held_out" for calibration in suite.calibrations)
     for choice in suite.datasets:
         with problems.noted():
             with located(choice.where):
-                dataset = open_dataset(choice.name, choice.settings, data_root, folder, needs_val=needs_val)
+                dataset = open_dataset(
+                    choice.name, choice.settings, around.data_root, folder, needs_val=needs_val, tunes=suite.tunes
+                )
+                dataset = surveyor.surveyed(dataset)
                 streams = {
-                    seed: Stream.of(choice.settings, dataset.classes, dataset.tasks, seed) for seed in suite.seeds
+                    seed: Stream.of(dataset.settings, dataset.classes, dataset.tasks, seed) for seed in suite.seeds
                 }
             # Seeds go outermost, so that a suite that is cut short has whole tables.
-            for seed, (learner, training) in itertools.product(suite.seeds, suite.learners):
+            for seed, (learner, training, backbone) in itertools.product(suite.seeds, suite.learners):
                 with problems.noted():
-                    config = RunConfig(
-                        dataset, streams[seed], suite.backbone, learner, training, suite.precision, seed, []
-                    )
+                    config = RunConfig(dataset, streams[seed], backbone, learner, training, suite.precision, seed, [])
                     planned = _planned_run(suite, config)
                     runs[planned.run.id] = _merged(runs[planned.run.id], planned) if planned.run.id in runs else planned
     problems.raise_any()
+    _withdraw_retuned(runs, around)
     datasets = dict.fromkeys(each.dataset for planned in runs.values() for each in planned.config.evaluations)
     return list(runs.values()), _missing_lists(datasets)
 
@@ -56,7 +62,15 @@ def memory_sizes(config: RunConfig, calibration: CalibrationSettings, checkpoint
     quota = calibration.quota(seen)
     if calibration.source == "replay":
         quota = min(quota, config.learner.settings.exemplars_of_class(seen))
-    return np.minimum(np.bincount(config.stream.columns(pool.labels))[:seen], quota)
+    return np.minimum(pool.class_sizes[list(config.stream.order[:seen])], quota)
+
+
+def _withdraw_retuned(runs: Mapping[str, PlannedRun], around: Surroundings) -> None:
+    """A tuned score that differs from a planned one in its id alone was tuned on other validation images."""
+    for entry in around.stored:
+        if entry.score.settings.get("calibrator.tune") and (planned := runs.get(entry.run.id)):
+            twins = [each for each in planned.scores if replace(each, id=entry.score.id) == entry.score]
+            planned.withdraws.extend(entry.score.id for each in twins if each.id != entry.score.id)
 
 
 def _missing_lists(datasets: Iterable[Dataset]) -> str:
@@ -69,25 +83,52 @@ def _missing_lists(datasets: Iterable[Dataset]) -> str:
     return "\n".join(dict.fromkeys([*lines, *advice]))
 
 
+def task_sizes(config: RunConfig) -> list[TaskSize]:
+    stream, sizes = config.stream, config.dataset.train.class_sizes[list(config.stream.order)]
+    bounds = itertools.pairwise(itertools.accumulate(stream.sizes, initial=0))
+    return [TaskSize(sizes[:seen], old, config.training.batch_size) for old, seen in bounds]
+
+
 def _planned_run(suite: ContinualSuite, config: RunConfig) -> PlannedRun:
-    dataset, learner = config.dataset, config.learner
+    dataset, learner, tasks = config.dataset, config.learner, task_sizes(config)
     with located(learner.where):
         learner.settings.check(dataset.classes)
-    run = identity.run_record(config)
-    evaluations, scores = dict[str, Evaluation](), dict[str, Score]()
+        _check_class_sizes(config)
+    is_amended = learner.settings.is_amended(tasks)
+    run = identity.run_record(config, is_amended=is_amended)
+    validation = [each for each in (dataset.val, dataset.val_ood) if each and suite.tunes]
+    evaluations, scores, labels = dict[str, Evaluation](), dict[str, Score](), dict[str, dict[str, str]]()
     for written in suite.calibrations:
         calibration = written.resolved(dataset.classes)
-        _check_calibration(config, calibration)
-        test = dataset.test_without_val if calibration.source == "held_out" else dataset.test
+        _check_calibration(config, calibration, tunes=suite.tunes)
+        test = dataset.test_without_val if calibration.source == "held_out" or suite.tunes else dataset.test
         evaluation = identity.evaluation_record(run, config, calibration, test)
-        if evaluation.id not in evaluations:
-            own = [identity.score_record(evaluation, calibrator) for calibrator in suite.calibrators]
-            calibrators = {score.id: choice for score, choice in zip(own, suite.calibrators, strict=True)}
-            config.evaluations.append(EvaluationConfig(evaluation.id, calibration, dataset, test, calibrators))
-            evaluations[evaluation.id] = evaluation
-            scores |= {score.id: score for score in own}
-    methods = [each.method for each in (learner, config.backbone, *suite.calibrators)]
-    return PlannedRun(run, list(evaluations.values()), list(scores.values()), _task_images(config), config, methods)
+        if evaluation.id in evaluations:
+            continue
+        evaluations[evaluation.id], calibrators = evaluation, {}
+        for calibrator in suite.calibrators:
+            score = identity.score_record(evaluation, calibrator, validation)
+            scores[score.id], calibrators[score.id] = score, calibrator
+            labels[score.id] = labels_of(learner, calibrator)
+        config.evaluations.append(EvaluationConfig(evaluation.id, calibration, dataset, test, calibrators))
+    used = [dataset.train, *(each.test for each in config.evaluations), *(each for _, each in dataset.ood)]
+    return PlannedRun(
+        run,
+        list(evaluations.values()),
+        list(scores.values()),
+        [config.training.epochs * learner.settings.images_an_epoch(task) for task in tasks],
+        config,
+        [each.method for each in (learner, config.backbone, *suite.calibrators)],
+        labels,
+        revised_fingerprints(*used) + ([identity.run_record(config, is_amended=False).id] if is_amended else []),
+    )
+
+
+def _check_class_sizes(config: RunConfig) -> None:
+    dataset, fewest = config.dataset, config.learner.settings.fewest_images
+    if small := [dataset.class_names[label] for label in np.flatnonzero(dataset.train.class_sizes < fewest)]:
+        name = config.learner.method.name
+        raise UserError(f'"{name}" needs {fewest} training images of each class, and {some(small)} has fewer.')
 
 
 def _merged(first: PlannedRun, second: PlannedRun) -> PlannedRun:
@@ -95,25 +136,23 @@ def _merged(first: PlannedRun, second: PlannedRun) -> PlannedRun:
     known = {evaluation.id for evaluation in first.evaluations}
     first.evaluations.extend(each for each in second.evaluations if each.id not in known)
     first.scores.extend(score for score in second.scores if score.evaluation_id not in known)
+    first.labels.update(second.labels)
+    first.withdraws.extend(second.withdraws)
     first.config.evaluations.extend(each for each in second.config.evaluations if each.id not in known)
     return first
 
 
-def _check_calibration(config: RunConfig, calibration: CalibrationSettings) -> None:
+def _check_calibration(config: RunConfig, calibration: CalibrationSettings, *, tunes: bool) -> None:
     learner, stream = config.learner, config.stream
+    if tunes and calibration.source == "held_out":
+        raise UserError(
+            "A held_out memory and tuning both take the val images, so a score would be tuned on its memory."
+        )
     if calibration.source == "replay" and not learner.settings.exemplars_of_class(1):
         raise UserError(
             f'{learner.where}: "{learner.method.name}" keeps no exemplars, so calibration.source cannot be replay.'
         )
     with located(f"calibration.memory of {calibration.memory} from {calibration.source}, on {config.dataset.name}"):
-        check_memory_size(memory_sizes(config, calibration, stream.tasks - 1), stream.task_of_class())
-
-
-def _task_images(config: RunConfig) -> list[int]:
-    stream, training = config.stream, config.training
-    sizes = np.bincount(stream.task_of_class()[stream.columns(config.dataset.train.labels)]).tolist()
-    tasks = (
-        TaskSize(size, sum(sizes[:task]), stream.seen(task - 1), stream.seen(task), training.batch_size)
-        for task, size in enumerate(sizes)
-    )
-    return [training.epochs * config.learner.settings.images_an_epoch(task) for task in tasks]
+        check_memory_size(
+            memory_sizes(config, calibration, stream.tasks - 1), stream.task_of_class(), config.class_names
+        )

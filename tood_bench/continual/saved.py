@@ -1,6 +1,6 @@
 """Scores the outputs that users saved from their own training code, into the records that a run would give."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,16 @@ from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.errors import UserError
 from tood_bench.learners.catalog import LEARNERS
 from tood_bench.outputs import Floats, Outputs
-from tood_bench.records import Evaluation, ImageSet, Membership, Record, Run
+from tood_bench.records import Evaluation, ImageFiles, ImageSet, Membership, Record, Run, moment
 from tood_bench.scoring.loop import ScoringLoop
-from tood_bench.scoring.saved import file_digest, open_step, step_files
+from tood_bench.scoring.saved import file_digest, open_step, read_step, step_files
+from tood_bench.scoring.tuning import Tuning
 from tood_bench.settings import digest, spelled
 from tood_bench.suite.methods import ConfiguredMethod
 
 SUITE = "saved"
+VALIDATION = "validation"
+"""The folder, beside the steps, of the same on the validation images."""
 OUTSIDE = "trained outside tood-bench"
 
 
@@ -45,6 +48,7 @@ class Origin:
     evaluation_settings: dict[str, Any] = field(default_factory=dict)
     sets: list[ImageSet] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
+    images: dict[str, ImageFiles] = field(default_factory=dict)
 
 
 def score_saved(
@@ -57,8 +61,14 @@ def score_saved(
     evaluation = _evaluation(run, last.outputs, origin)
     scores = {score.id: (score, choice) for choice in calibrators for score in [score_record(evaluation, choice)]}
     records: list[Record] = []
-    for score, _ in scores.values():
-        records += [score, Membership(origin.suite, score.id)]
+    asked = moment()
+    for score, choice in scores.values():
+        records += [
+            score,
+            Membership(origin.suite, score.id, asked, {"calibrator": choice.label} if choice.label else {}),
+        ]
+    plain = {key: choice for key, (_, choice) in scores.items() if not choice.candidates}
+    tunings = tuned_on_folder(folder, {key: choice for key, (_, choice) in scores.items() if choice.candidates})
 
     first_features: list[Floats] = []
     duplicates: dict[str, int] = {}
@@ -81,13 +91,35 @@ def score_saved(
         if step is last:
             described.facts[SAVED_FACTS] = saved_facts(outputs)
         records.append(described)
-        records += loop.score(number, outputs, {key: choice.calibrator() for key, (_, choice) in scores.items()})
+        records += loop.score(number, outputs, {key: choice.calibrator() for key, choice in plain.items()})
+        records += loop.score_tuned(number, outputs, tunings)
 
     notes = [f"{count} duplicate image{'s' * (count > 1)} in {sets}" for sets, count in duplicates.items()]
     if last.named_tasks > len(files):
         notes.append(f"steps for only {len(files)} of the {last.named_tasks} tasks in task_of_class")
     evaluation = replace(evaluation, caveats=[*evaluation.caveats, *notes])
     return [run, evaluation, *records], [f"{folder} has {note}." for note in notes]
+
+
+def tuned_on_folder(folder: Path, calibrators: Mapping[str, ConfiguredMethod]) -> dict[str, Tuning]:
+    """Each one's tuning, once it has observed the folder's validation outputs."""
+    tunings = {key: choice.tuning() for key, choice in calibrators.items()}
+    for number, path in enumerate(step_files(folder) if tunings else ()):
+        if not (own := folder / VALIDATION / path.name).is_file():
+            raise UserError(f"Tuning needs {own}. A Recorder writes it if its suite has a calibrator with tune: true.")
+        validation, tested = read_step(own, number), read_step(path, number)
+        logits = validation.memory.responses.logits, tested.memory.responses.logits
+        if logits[0].shape != logits[1].shape or not np.allclose(*logits, rtol=0.02, atol=0.02):
+            raise UserError(f"{own} has another calibration memory than {path}, so they come from two models.")
+        for ours in (validation.test, *(each.responses for each in validation.ood)):
+            if any(
+                np.array_equal(ours.logits, each.logits)
+                for each in (tested.test, *(ood.responses for ood in tested.ood))
+            ):
+                raise UserError(f"{own} holds images that {path} is tested on. Tuning needs others.")
+        for tuning in tunings.values():
+            tuning.observe(validation)
+    return tunings
 
 
 def _run(files: Sequence[Path], labels: Labels, origin: Origin) -> Run:
@@ -125,7 +157,7 @@ def _evaluation(run: Run, last: Outputs, origin: Origin) -> Evaluation:
         "fingerprint.test": digest(len(last.test)),
         "fingerprint.ood": digest(sets),
     }
-    return Evaluation(digest([run.id]), run.id, settings, sets, [OUTSIDE, *origin.caveats])
+    return Evaluation(digest([run.id]), run.id, settings, sets, [OUTSIDE, *origin.caveats], origin.images)
 
 
 def _with_names(outputs: Outputs, origin: Origin) -> Outputs:

@@ -4,21 +4,28 @@ Every task starts from the file that the previous one left, so a resumed run tak
 """
 
 import time
+from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from tood_bench.continual.config import RunConfig
+from tood_bench.continual.freshness import contents_of
+from tood_bench.continual.watching import EpochWatch
 from tood_bench.data.sources import ImageSource
 from tood_bench.errors import UserError
+from tood_bench.files import atomic
 from tood_bench.learners.base import Learner, TrainingData
 from tood_bench.learners.loop import TaskTraining
+from tood_bench.learners.settings import TrainingSettings
+from tood_bench.learners.state import check_restored, learner_state, load_state, restored_learner, switches
 from tood_bench.networks.network import Network
-from tood_bench.records import Progress
+from tood_bench.records import Progress, TrainingStep
 from tood_bench.runs.checkpoints import (
     DamagedCheckpoint,
-    check_restorable,
+    checkpoint_bytes,
     read_checkpoint,
     save_checkpoint,
     state_digest,
@@ -26,6 +33,7 @@ from tood_bench.runs.checkpoints import (
 from tood_bench.runs.pending import Event, Listener, PendingRun
 from tood_bench.runs.progress import continued_on, first_progress, now
 from tood_bench.seeds import derived_seed
+from tood_bench.suite.methods import ConfiguredMethod
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,7 @@ class Checkpoint:
 
     learner: Learner
     progress: Progress
+    training: TrainingStep | None = None
 
     @property
     def number(self) -> int:
@@ -41,27 +50,29 @@ class Checkpoint:
 
 
 def new_learner(config: RunConfig, source: ImageSource, precision: str) -> Learner:
-    dataset, format = config.dataset, config.dataset.format
     torch.manual_seed(derived_seed(config.seed, "initial weights"))
-    backbone = config.backbone.method.load()(config.backbone.settings, format.size)
-    network = Network(backbone, dataset.classes, format.mean, format.std, precision).to(source.device)
-    data = TrainingData(source, config.stream.columns(dataset.train.labels), config.stream.task_of_class())
-    return config.learner.method.load()(config.learner.settings, config.training, network, data)
+    data = TrainingData(source, config.stream.columns(config.dataset.train.labels), config.stream.task_of_class())
+    return assembled(config.backbone, config.learner, config.training, data, precision)
 
 
-def learner_state(learner: Learner) -> dict[str, Any]:
-    network, own = learner.network.state_dict(), learner.state()
-    live = {tensor.untyped_storage().data_ptr() for tensor in network.values()}
-    for name, value in own.items():
-        check_restorable(value, f"self.{name}", live)
-    return {"network": network, "learner": own}
+def assembled(
+    backbone: ConfiguredMethod,
+    learner: ConfiguredMethod,
+    training: TrainingSettings,
+    data: TrainingData,
+    precision: str,
+) -> Learner:
+    format = data.source.format
+    body = backbone.method.load()(backbone.settings, format.size)
+    network = Network(body, len(data.task_of_class), format.mean, format.std, precision)
+    return learner.method.load()(learner.settings, training, network, data)
 
 
 class Trainer:
     def __init__(self, pending: PendingRun, source: ImageSource, listen: Listener) -> None:
         self.pending, self.source, self.listen = pending, source, listen
         self.config: RunConfig = pending.planned.config
-        self.folder = pending.folder
+        self.folder, self.contents = pending.folder, contents_of(self.config.dataset.train).digest
 
     def checkpoint(self, task: int) -> Checkpoint:
         """The kept checkpoint, or a newly trained one. All earlier ones must be sound."""
@@ -73,63 +84,61 @@ class Trainer:
             pass
         for stale in range(task, self.config.stream.tasks):
             self.folder.checkpoint(stale).unlink(missing_ok=True)
-        self._train(task)
-        return self.restore(task)
+        return self._train(task)
 
     def restore(self, task: int) -> Checkpoint:
-        state = read_checkpoint(self.folder.checkpoint(task), self.source.device)
+        state = self._read(self.folder.checkpoint(task))
         progress = Progress(**state["progress"])
-        learner = new_learner(self.config, self.source, progress.precision)
-        learner.task = learner.data.task(task)
-        learner.network.seen = learner.task.seen
-        _load(learner, state)
-        return Checkpoint(learner, progress)
+        learner = restored_learner(new_learner(self.config, self.source, progress.precision), task, state)
+        return Checkpoint(learner, progress, TrainingStep(**state["training"]) if "training" in state else None)
 
-    def _train(self, task: int) -> None:
-        before = self.restore(task - 1) if task else None
+    def _train(self, task: int) -> Checkpoint:
+        before, device = self.restore(task - 1) if task else None, self.source.device
         unfinished = self._unfinished(before.progress.weights if before else [])
-        progress = (
-            before.progress if before else first_progress(self.pending, self.config.precision, self.source.device)
-        )
-        progress = continued_on(Progress(**unfinished["progress"]) if unfinished else progress, self.source.device)
+        progress = before.progress if before else first_progress(self.pending, self.config.precision, device)
+        progress = continued_on(Progress(**unfinished["progress"]) if unfinished else progress, device)
         learner = before.learner if before else new_learner(self.config, self.source, progress.precision)
-        if not before and not unfinished:
+        if not before:
             learner.network.backbone.load_pretrained()
 
         clock = saved_at = time.monotonic()
-        training, epochs = TaskTraining(learner, task, self.config.seed), self.config.training.epochs
+        training = TaskTraining(learner, task, self.config.seed, may_capture=self.pending.options.may_capture)
+        done, images, epochs = 0, progress.train_images, len(training.epochs)
         if unfinished:
-            _load(learner, unfinished)
-            _load_optimizer(training.optimizer, unfinished["optimizer"])
-        first_epoch, images = unfinished["epochs"] if unfinished else 0, progress.train_images
-        if first_epoch:
-            self.listen(Event(kept_work=self.pending.planned.task_images[task] * first_epoch / epochs))
+            done, training.curve = unfinished["epochs"], unfinished.get("curve", [])
+            load_state(learner, unfinished)
+            training.resume(done, unfinished["optimizer"]["state"])
+            self.listen(Event(kept_work=self.pending.planned.task_images[task] * done / epochs))
 
         def so_far() -> Progress:
-            return replace(
-                progress, train_seconds=progress.train_seconds + time.monotonic() - clock, train_images=images
-            )
+            seconds = progress.train_seconds + time.monotonic() - clock
+            return replace(progress, train_seconds=seconds, train_images=images)
 
-        for epoch in range(first_epoch, epochs):
-            self.listen(Event(stage=f"task {task + 1}/{self.config.stream.tasks}, epoch {epoch + 1}/{epochs}"))
-            for count in training.epoch(epoch):
-                images += count
-                self.listen(Event(work=count))
-            if time.monotonic() - saved_at >= self.pending.seconds_between_saves and epoch + 1 < epochs:
-                extra = {
-                    "optimizer": training.optimizer.state_dict(),
-                    "epochs": epoch + 1,
-                    "progress": asdict(so_far()),
-                }
-                save_checkpoint(self.folder.unfinished_task, learner_state(learner) | extra)
-                saved_at = time.monotonic()
-        training.finish()
-        self._save(learner, so_far())
+        with closing(EpochWatch(self.pending, training, self.listen)) as watch:
+            for epoch in range(done, epochs):
+                images += watch.train(epoch)
+                if time.monotonic() - saved_at >= self.pending.options.seconds_between_saves and epoch + 1 < epochs:
+                    place = {"optimizer": {"state": training.update.optimizer_state()}, "epochs": epoch + 1}
+                    rest = {"progress": asdict(so_far()), "curve": training.curve, **self._beside(learner)}
+                    save_checkpoint(self.folder.unfinished_task, learner_state(learner) | place | rest)
+                    saved_at = time.monotonic()
+            training.finish()
+            return self._save(learner, so_far(), watch.record())
+
+    def _beside(self, learner: Learner) -> dict[str, Any]:
+        """What a checkpoint holds outside the hash of its weights."""
+        return {"switches": switches(learner), "images": self.contents}
+
+    def _read(self, path: Path) -> dict[str, Any]:
+        state = read_checkpoint(path, self.source.device)
+        if state.get("images", self.contents) != self.contents:
+            raise DamagedCheckpoint(f"{path} was trained on other images")
+        return state
 
     def _unfinished(self, weights: list[str]) -> dict[str, Any] | None:
         """The state saved within the task that follows these checkpoints, if there is one."""
         try:
-            state = read_checkpoint(self.folder.unfinished_task, self.source.device)
+            state = self._read(self.folder.unfinished_task)
         except FileNotFoundError:
             return None
         except DamagedCheckpoint as error:
@@ -137,27 +146,19 @@ class Trainer:
             return None
         return state if state["progress"]["weights"] == weights else None
 
-    def _save(self, learner: Learner, progress: Progress) -> None:
-        state, trained = learner_state(learner), progress.trained_tasks + 1
-        if not all(values.isfinite().all() for values in state["network"].values()):
-            raise UserError(f"The weights went to NaN or infinity in task {trained - 1}. Lower training.lr.")
-        finished = now() if trained == self.config.stream.tasks else None
-        progress = replace(
-            progress, trained_tasks=trained, finished=finished, weights=[*progress.weights, state_digest(state)]
-        )
-        save_checkpoint(self.folder.checkpoint(trained - 1), state | {"progress": asdict(progress)})
+    def _save(self, learner: Learner, progress: Progress, training: TrainingStep) -> Checkpoint:
+        state, task = learner_state(learner), progress.trained_tasks
+        if not all(values.isfinite().all() for values in learner.modules().state_dict().values()):
+            raise UserError(f"The weights went to NaN or infinity in task {task}. Lower training.lr.")
+        finished = now() if task + 1 == self.config.stream.tasks else None
+        weights = [*progress.weights, state_digest(state)]
+        progress = replace(progress, trained_tasks=task + 1, finished=finished, weights=weights)
+        rest = {"progress": asdict(progress), "training": asdict(training), **self._beside(learner)}
+        # It takes its name only once it has been read back and checked.
+        with atomic(self.folder.checkpoint(task)) as scratch:
+            scratch.write_bytes(checkpoint_bytes(state | rest))
+            fresh = new_learner(self.config, self.source, progress.precision)
+            restored = restored_learner(fresh, task, read_checkpoint(scratch, self.source.device))
+            check_restored(learner, restored)
         self.folder.unfinished_task.unlink(missing_ok=True)
-
-
-def _load(learner: Learner, state: dict[str, Any]) -> None:
-    learner.network.load_state_dict(state["network"])
-    vars(learner).update(state["learner"])
-
-
-def _load_optimizer(optimizer: torch.optim.Optimizer, state: dict[str, Any]) -> None:
-    optimizer.load_state_dict(state)
-    # Files hold contiguous arrays, but a fused step walks a weight and its momentum in memory order.
-    for weight, slots in optimizer.state.items():
-        for name, value in slots.items():
-            if torch.is_tensor(value) and value.shape == weight.shape:
-                slots[name] = torch.empty_like(weight).copy_(value)
+        return Checkpoint(restored, progress, training)

@@ -1,6 +1,5 @@
 """The part of a suite that a model from elsewhere can be tested on."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,15 +8,21 @@ from tood_bench.errors import UserError, suggestion
 from tood_bench.recording.sets import SuiteSets
 from tood_bench.runner.kinds import load_plan
 from tood_bench.settings import plain
+from tood_bench.store import StoreEntry
+from tood_bench.suite.overrides import Override, Overrides
 
 
 def suite_sets(
-    suite: str | Path, settings: Sequence[str], data_root: str | Path | None, seed: int | None, dataset: str | None
+    suite: str | Path,
+    settings: Overrides,
+    data_root: str | Path | None,
+    seed: int | None,
+    dataset: str | None,
+    stored: Sequence[StoreEntry] = (),
 ) -> tuple[str, list[SuiteSets]]:
     """The suite's name, and each way in which it tests that seed. The seed is by default the suite's first."""
-    root = Path(data_root or os.environ.get("TOOD_BENCH_DATA") or "data")
-    settings = [settings] if isinstance(settings, str) else settings
-    plan = load_plan(str(suite), [*settings, *([] if seed is None else [f"seeds=[{seed}]"])], root)
+    overrides = [*Override.texts(settings), *([] if seed is None else [f"seeds=[{seed}]"])]
+    plan = load_plan(str(suite), overrides, data_root, stored=stored, is_dry_run=False)
     if plan.kind != "continual":
         raise UserError(f"{suite} is a {plan.kind} suite. Only a continual one takes outputs from other code.")
     if plan.missing_data:

@@ -1,10 +1,10 @@
 """Describes what a suite tests on, by the content of every image."""
 
 import hashlib
-from pathlib import Path
 
 import numpy as np
 
+from tood_bench.continual.freshness import contents_of
 from tood_bench.data.listing import Listing
 from tood_bench.outputs import Integers
 from tood_bench.recording.manifest import MEMORY, Conditions
@@ -20,6 +20,10 @@ def conditions_of(sets: SuiteSets) -> Conditions:
         **{f"the {group} OOD set {listing.name}": _contents(listing) for group, listing in evaluation.dataset.ood},
         MEMORY: _contents(sets.memory_listing, remembered),
     }
+    if evaluation.tuned:
+        validation = evaluation.validation
+        images["the val set"] = _contents(validation.test)
+        images["the OOD set for tuning"] = _contents(validation.dataset.ood[0][1])
     settings = {
         "image_size": format.size,
         "centre cropping": format.is_cropped,
@@ -35,7 +39,5 @@ def conditions_of(sets: SuiteSets) -> Conditions:
 
 def _contents(listing: Listing, rows: Integers | None = None) -> tuple[int, str]:
     rows = np.arange(len(listing)) if rows is None else rows
-    files, hashed = listing.files(), hashlib.sha256(listing.labels[rows].astype("<i8").tobytes())
-    for row in rows:
-        hashed.update(Path(files[row]).read_bytes())
-    return len(rows), hashed.hexdigest()[:16]
+    hashes = np.stack([listing.labels[rows].astype("<u8"), contents_of(listing).hashes[rows].astype("<u8")])
+    return len(rows), hashlib.sha256(hashes.tobytes()).hexdigest()[:16]

@@ -19,6 +19,7 @@ from tood_bench.data.sources import ImageRows
 from tood_bench.errors import UserError
 from tood_bench.outputs import Integers
 from tood_bench.recording.choice import suite_sets
+from tood_bench.suite.overrides import Overrides
 
 Transform = Callable[[Image.Image], Any]
 Columns = Literal["label", "arrival"] | Sequence[int] | Integers
@@ -51,7 +52,7 @@ class SuiteData:
         suite: str | Path,
         *,
         seed: int | None = None,
-        settings: Sequence[str] = (),
+        settings: Overrides = (),
         data_root: str | Path | None = None,
         dataset: str | None = None,
         transform: Transform | None = None,
@@ -66,7 +67,10 @@ class SuiteData:
         self.sets, self.transform, self.columns = choices[0], transform, columns
         self.sets.check_present()
         self._dataset, self.stream = self.sets.evaluation.dataset, self.sets.config.stream
-        self.seed, self.tasks, self.class_order = self.sets.config.seed, self.stream.tasks, list(self.stream.order)
+        # Where classes are left out, the suite counts the others anew. A user's code knows the data's own labels.
+        self._labels = np.array([*(self._dataset.kept_labels or range(self._dataset.classes)), -1])
+        self.seed, self.tasks = self.sets.config.seed, self.stream.tasks
+        self.class_order: list[int] = self._labels[list(self.stream.order)].tolist()
         self.column_labels(columns)
 
     def classes(self, task: int) -> list[int]:
@@ -88,7 +92,7 @@ class SuiteData:
     def train(self, task: int | None = None, transform: Transform | None = None) -> Images:
         """A task's training images, or all, with the suite's augmentation unless a `transform` is given."""
         listing, format = self._dataset.train, self._dataset.format
-        fitting = [] if format.is_streamed else [partial(_fitted, format.size)]
+        fitting = [] if format.is_streamed else [partial(_fitted, format.for_training())]
         steps = [transform] if transform else [*_augmentation(format), _normalising(format)]
         return self._files(listing, self._rows(listing, task), [*fitting, *steps])
 
@@ -99,6 +103,16 @@ class SuiteData:
     def ood(self) -> dict[str, Images]:
         """By names such as `near_cifar100`."""
         return {f"{group}_{each.name}": self._tested(each, np.arange(len(each))) for group, each in self._dataset.ood}
+
+    def validation(self, task: int) -> dict[str, Images]:
+        """Where the suite tunes a calibrator: the seen classes' val images as `test`, and the OOD set for tuning."""
+        validation = self.sets.evaluation.validation
+        rows = np.concatenate([self._rows(validation.test, seen) for seen in range(task + 1)])
+        ((group, ood),) = validation.dataset.ood
+        return {
+            "test": self._tested(validation.test, rows),
+            f"{group}_{ood.name}": self._tested(ood, np.arange(len(ood))),
+        }
 
     def memory(self, task: int) -> Images:
         """The calibration memory after a task. A `transform` gets it with the suite's augmentation already applied."""
@@ -119,14 +133,16 @@ class SuiteData:
         return Images(range(len(rows)), prepare, self._targets(listing, rows))
 
     def _files(self, listing: Listing, rows: Integers, steps: Sequence[Transform]) -> Images:
-        files, prepare = listing.files(), transforms.Compose([open_image, *steps])
+        files, prepare = listing.files(), transforms.Compose([partial(open_image, as_shown=listing.is_own), *steps])
         return Images([files[row] for row in rows], prepare, self._targets(listing, rows))
 
     def _rows(self, listing: Listing, task: int | None) -> Integers:
-        return np.flatnonzero(np.isin(listing.labels, self.class_order if task is None else self.classes(task)))
+        return np.flatnonzero(
+            np.isin(self._labels[listing.labels], self.class_order if task is None else self.classes(task))
+        )
 
     def _targets(self, listing: Listing, rows: Integers) -> list[int]:
-        labels, column_labels = listing.labels[rows].tolist(), self.column_labels(self.columns)
+        labels, column_labels = self._labels[listing.labels[rows]].tolist(), self.column_labels(self.columns)
         target = {label: column for column, label in enumerate(column_labels)} | {-1: -1}
         if absent := set(labels) - set(target):
             raise UserError(f"columns has no column for label {min(absent)}.")
@@ -147,8 +163,8 @@ def _picture(format: ImageFormat, image: Tensor) -> Image.Image:
     return Image.fromarray((255 * (image.permute(1, 2, 0) * std + mean)).round().byte().contiguous().numpy())
 
 
-def _fitted(size: int, image: Image.Image) -> Image.Image:
-    return Image.fromarray(fitted_pixels(image, size, is_cropped=False))
+def _fitted(format: ImageFormat, image: Image.Image) -> Image.Image:
+    return Image.fromarray(fitted_pixels(image, format))
 
 
 def _normalising(format: ImageFormat) -> Transform:

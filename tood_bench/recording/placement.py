@@ -10,22 +10,28 @@ from tood_bench.recording.choice import suite_sets
 from tood_bench.recording.conditions import conditions_of
 from tood_bench.recording.manifest import Manifest
 from tood_bench.recording.sets import SuiteSets
-from tood_bench.suite.methods import ConfiguredMethod
+from tood_bench.store import StoreEntry
+from tood_bench.suite.overrides import Overrides
 
 
 def place_in_suite(
-    manifest: Manifest, learner: str, suite: str | Path, settings: Sequence[str], data_root: str | Path | None
-) -> tuple[Labels, Origin, list[ConfiguredMethod]]:
-    """With the suite's calibrators. Refuses a recording that was tested on anything else."""
+    manifest: Manifest,
+    learner: str,
+    suite: str | Path,
+    settings: Overrides,
+    data_root: str | Path | None,
+    stored: Sequence[StoreEntry] = (),
+) -> tuple[Labels, Origin, SuiteSets]:
+    """Refuses a recording that was tested on anything else."""
     if len(manifest.steps) < (tasks := len(manifest.conditions.task_classes)):
         raise UserError(f"Only {len(manifest.steps)} of its {tasks} tasks were recorded. A table takes whole runs.")
-    name, choices = suite_sets(suite, settings, data_root, manifest.seed, None)
+    name, choices = suite_sets(suite, settings, data_root, manifest.seed, None, stored)
     found = []
     for sets in sorted(choices, key=lambda each: each.planned.run.dataset != manifest.dataset):
         sets.check_present()
         if not (differences := manifest.conditions.differences(conditions_of(sets))):
             labels = Labels(sets.planned.run.dataset, learner, manifest.seed)
-            return labels, _origin(name, sets, manifest), list(sets.evaluation.calibrators.values())
+            return labels, _origin(name, sets, manifest), sets
         found.append(differences)
     nearest = "".join(f"\n  {line}" for line in min(found, key=len))
     raise UserError(
@@ -42,4 +48,4 @@ def _origin(name: str, sets: SuiteSets, manifest: Manifest) -> Origin:
     }
     settings |= {"learner.code": "own", **manifest.learner_settings}
     caveats = ["its own preprocessing"] if manifest.has_own_transform else []
-    return Origin(name, settings, evaluation.settings, evaluation.sets, caveats)
+    return Origin(name, settings, evaluation.settings, evaluation.sets, caveats, evaluation.images)

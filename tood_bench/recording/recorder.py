@@ -1,6 +1,6 @@
 """Writes what `score` reads, from a model that other code trains."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from torch import nn
 from torch.utils.data import ConcatDataset, DataLoader, Dataset
 
 from tood_bench.calibrators.numerics import softmax
+from tood_bench.continual.saved import VALIDATION
 from tood_bench.errors import UserError, located, some
 from tood_bench.files import atomic
 from tood_bench.outputs import Floats, Integers
@@ -92,7 +93,12 @@ class Recorder:
         called = model.module if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) else model
         outputs = SeenOutputs(model, forward or called, self._seen_columns(task, columns))
         with undisturbed(model):
-            arrays = self._arrays(outputs, task)
+            tests = ConcatDataset[Any]([self.data.test(seen) for seen in range(task + 1)])
+            arrays = self._arrays(outputs, task, {"test": tests, **self.data.ood()})
+            if self.data.sets.evaluation.tuned:
+                _save(
+                    self.out / VALIDATION / f"step_{task}.npz", self._arrays(outputs, task, self.data.validation(task))
+                )
         with located(f"Task {task}"):
             step = checked_step({key.lower(): values for key, values in arrays.items()}, task).outputs
         self._write(task, arrays)
@@ -123,21 +129,22 @@ class Recorder:
             raise UserError(f"columns has no column for label {some(absent)}, which the suite has seen by task {task}.")
         return np.array([labels.index(label) for label in seen])
 
-    def _arrays(self, outputs: SeenOutputs, task: int) -> dict[str, Any]:
-        memory, tests = self.data.memory(task), [self.data.test(seen) for seen in range(task + 1)]
+    def _arrays(self, outputs: SeenOutputs, task: int, tested: Mapping[str, Any]) -> dict[str, Any]:
+        memory, tests = self.data.memory(task), getattr(tested["test"], "datasets", [tested["test"]])
         probe = [memory[row] for row in evenly(len(memory), PROBED_IMAGES)]
         shape = getattr(probe[0][0], "shape", None)
         layer, head = find_head(outputs, _stacked(probe, shape))
 
         labels = np.array(self.data.column_labels(self.data.columns))
+        column = {label: at for at, label in enumerate(self.data.class_order)}
         targets = {"memory": memory.targets, "test": [target for each in tests for target in each.targets]}
         arrays: dict[str, Any] = {
-            f"{name}_labels": self.data.stream.columns(labels[at]) for name, at in targets.items()
+            f"{name}_labels": np.array([column[label] for label in labels[at]]) for name, at in targets.items()
         }
         arrays |= {"task_of_class": self.data.stream.task_of_class(task), "raw_logits": np.array(self.raw_logits)}
         if head:
             arrays |= {"head_weight": head.weight, "head_bias": head.bias}
-        sets: dict[str, Dataset[Any]] = {"memory": memory, "test": ConcatDataset(tests), **self.data.ood()}
+        sets: dict[str, Dataset[Any]] = {"memory": memory, **tested}
         for name, images in sets.items():
             answers = self._answers(outputs, layer, images, shape)
             if (scores := answers.pop("class_scores", None)) is not None and name in targets:
@@ -158,8 +165,7 @@ class Recorder:
         path = self.out / f"step_{task}.npz"
         if not numbered_files(self.out):  # So that a first step never stands without a manifest.
             self.manifest.write(self.out)
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, **arrays)
+        _save(path, arrays)
         self.manifest.steps[task:] = [file_digest(path)]
         self.manifest.write(self.out)
         for number, other in numbered_files(self.out):  # Later steps came from another training.
@@ -176,6 +182,11 @@ class Recorder:
         if differences:
             raise UserError(f"{self.out} cannot be resumed, since it differs in {'; '.join(differences)}.")
         return earlier.steps
+
+
+def _save(path: Path, arrays: dict[str, Any]) -> None:
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def _stacked(pairs: Sequence[tuple[Any, int]], shape: Any) -> torch.Tensor:

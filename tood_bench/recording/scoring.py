@@ -21,6 +21,7 @@ from tood_bench.store import Store, StoreEntry, variants
 from tood_bench.suite.document import parse_yaml
 from tood_bench.suite.entries import read_entry
 from tood_bench.suite.methods import ConfiguredMethod, configured
+from tood_bench.suite.overrides import Overrides
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,7 +35,7 @@ class Request:
     folder: Path
     calibrators: Sequence[Entry]
     suite: str | Path | None
-    settings: Sequence[str]
+    settings: Overrides
     data_root: str | Path | None
     results: Path | None
     db: str | None
@@ -42,13 +43,17 @@ class Request:
     learner: str | None
     seed: int | None
 
+    @property
+    def database(self) -> str | None:
+        return self.db or (os.environ.get("TOOD_BENCH_DB") if self.results else None) or None
+
 
 def score(
     folder: str | Path,
     calibrators: Sequence[Entry] = (),
     *,
     suite: str | Path | None = None,
-    settings: Sequence[str] = (),
+    settings: Overrides = (),
     data_root: str | Path | None = None,
     results: str | Path | None = None,
     db: str | None = None,
@@ -84,10 +89,9 @@ def scored(request: Request) -> Iterator[tuple[Store, list[StoreEntry], list[str
     calibrators = _read_calibrators(request.calibrators)
     labels, origin, usual = _placed(request)
     records, notes = score_saved(request.folder, calibrators or usual, labels, origin)
-    db = request.db or (os.environ.get("TOOD_BENCH_DB") if request.results else None) or None
     # Always through a store, so that these numbers are derived exactly as a run's are.
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store(request.results or Path(scratch), db)
+        store = Store(request.results or Path(scratch), request.database)
         if store_saved(store, records):
             notes.append(
                 f"Other files were stored as seed {labels.seed} of {labels.learner}. Their results are now outdated. "
@@ -119,7 +123,10 @@ def _placed(request: Request) -> tuple[Labels, Origin, list[ConfiguredMethod]]:
         raise UserError("With --suite, the dataset's name is the suite's. Leave out --dataset.")
     from tood_bench.recording.placement import place_in_suite
 
-    return place_in_suite(manifest, labels.learner, request.suite, request.settings, request.data_root)
+    store = Store.existing(request.results or Path(), request.database) if request.results or request.db else None
+    where = request.suite, request.settings, request.data_root, store.entries() if store else []
+    labels, origin, sets = place_in_suite(manifest, labels.learner, *where)
+    return labels, origin, list(sets.evaluation.calibrators.values())
 
 
 def _labels(request: Request, manifest: Manifest | None) -> Labels:
@@ -143,6 +150,6 @@ def _read_calibrators(written: Sequence[Entry]) -> list[ConfiguredMethod]:
         with problems.noted():
             with located("--calibrator"):
                 value = parse_yaml(entry) if isinstance(entry, str) else dict(entry)
-            chosen += configured(CALIBRATORS, read_entry(value, "--calibrator"), can_sweep=True)
+            chosen += configured(CALIBRATORS, read_entry(value, "--calibrator"), can_sweep=True, can_tune=True)
     problems.raise_any()
     return chosen

@@ -32,6 +32,10 @@ class Method:
     preset: Mapping[str, str] = field(default_factory=dict)
     """Settings that the name itself gives, as `timm:resnet50` gives the model."""
 
+    @property
+    def is_builtin(self) -> bool:
+        return self.version.isdecimal()
+
     def load(self) -> Any:
         return _load(self.target)
 

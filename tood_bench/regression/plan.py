@@ -11,9 +11,9 @@ from tood_bench.regression.catalog import VERSION
 from tood_bench.regression.settings import TrainingSettings
 from tood_bench.regression.splits import Source
 from tood_bench.regression.suite import Comparison, read_regression
-from tood_bench.runs.planned import PlannedRun, check_plan_size
+from tood_bench.runs.planned import PlannedRun, Surroundings, check_plan_size
 from tood_bench.settings import digest
-from tood_bench.suite.methods import ConfiguredMethod
+from tood_bench.suite.methods import ConfiguredMethod, labels_of
 from tood_bench.suite.overrides import Override
 
 
@@ -27,7 +27,7 @@ class RegressionConfig:
 
 
 def plan_suite(
-    document: dict[str, Any], overrides: Sequence[Override], data_root: Path, folder: Path
+    document: dict[str, Any], overrides: Sequence[Override], folder: Path, around: Surroundings
 ) -> tuple[list[PlannedRun], str]:
     comparisons = read_regression(document, overrides, folder)
     check_plan_size(sum(len(each.seeds) * len(each.learners) * len(each.calibrators) for each in comparisons))
@@ -63,8 +63,9 @@ def _planned_run(comparison: Comparison, learner: ConfiguredMethod, seed: int) -
     ]
     rows = sizes.train * training.epochs * (2 if training.validation else 1)
     config = RegressionConfig(source, training, learner, calibrators)
+    labels = {own: labels_of(learner, each) for own, each in calibrators.items()}
     methods = [each.method for each in (learner, *comparison.calibrators)]
-    return PlannedRun(run, [evaluation], scores, [rows], config, methods)
+    return PlannedRun(run, [evaluation], scores, [rows], config, methods, labels)
 
 
 def _set(name: str, role: Literal["train", "test", "near"], rows: int) -> ImageSet:

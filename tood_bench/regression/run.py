@@ -16,13 +16,11 @@ from tood_bench.regression.scoring import describe_predictions, detect
 from tood_bench.regression.splits import Prediction, Splits
 from tood_bench.runs.checkpoints import DamagedCheckpoint, read_checkpoint, save_checkpoint, state_digest
 from tood_bench.runs.failures import explain
-from tood_bench.runs.pending import Event, Listener, PendingRun
+from tood_bench.runs.pending import SECONDS_BETWEEN_EVENTS, Event, Listener, PendingRun
 from tood_bench.runs.progress import first_progress, now
 from tood_bench.scoring.loop import Measured, ScoringLoop
 from tood_bench.store.inbox import Inbox
 from tood_bench.suite.methods import ConfiguredMethod
-
-SECONDS_BETWEEN_EVENTS = 0.5
 
 
 def run(pending: PendingRun, device: torch.device, listen: Listener) -> None:
@@ -87,7 +85,7 @@ def _records(pending: PendingRun, splits: Splits, kept: dict[str, Any]) -> Itera
     owners = pending.owners(progress.weights)
     facts = describe_predictions(splits, predictions)
     facts["metrics"] |= kept["cost"]
-    yield progress
+    yield from pending.heading(progress)
     if planned.evaluations[0].id in owners:
         yield EvaluationStep(planned.evaluations[0].id, 0, facts, kept["cost"]["eval_s"])
 

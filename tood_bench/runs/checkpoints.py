@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections import OrderedDict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +22,14 @@ class DamagedCheckpoint(Exception):
 
 
 def save_checkpoint(path: Path, state: Mapping[str, Any]) -> None:
+    write_atomically(path, checkpoint_bytes(state))
+
+
+def checkpoint_bytes(state: Mapping[str, Any]) -> bytes:
     tensors: dict[str, torch.Tensor] = {}
     layout = json.dumps(_flattened(state, tensors, "state"))
     metadata = {"format": FORMAT, "layout": layout, "checksum": _checksum(layout, tensors)}
-    write_atomically(path, safetensors.torch.save(tensors, metadata))
+    return safetensors.torch.save(tensors, metadata)
 
 
 def read_checkpoint(path: Path, device: torch.device) -> dict[str, Any]:
@@ -52,26 +55,6 @@ def state_bytes(state: Mapping[str, Any]) -> int:
     tensors: dict[str, torch.Tensor] = {}
     _flattened(state, tensors, "state")
     return sum(tensor.nbytes for tensor in tensors.values())
-
-
-def check_restorable(value: Any, name: str, live: Collection[int]) -> None:
-    """Refuse a learner's state that would come back as something else. `live` has the network's storage addresses."""
-    if isinstance(value, torch.Tensor):
-        if isinstance(value, torch.nn.Parameter) or (value.numel() and value.untyped_storage().data_ptr() in live):
-            raise UserError(
-                f"{name} is a parameter, or shares memory with the network, but a checkpoint gives back a plain copy. "
-                "Keep .detach().clone() for a snapshot, and read live weights from self.network each time."
-            )
-    elif type(value) in (list, tuple, dict, OrderedDict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            check_restorable(key, f"A key of {name}", live)
-            check_restorable(item, f"{name}[{key!r}]", live)
-    elif not isinstance(value, bool | int | float | str | np.generic | np.ndarray | None):
-        raise UserError(
-            f"{name} is a {type(value).__name__}, which a checkpoint cannot hold. A learner's state is made of "
-            "tensors, arrays, numbers and text, in plain lists and dicts. "
-            "For a copy of the network, set distils = True and use self.teacher."
-        )
 
 
 def _checksum(layout: str, tensors: Mapping[str, torch.Tensor]) -> str:

@@ -42,6 +42,10 @@ class RunFolder:
         return self.results / "slurm" / f"{self.run_id}.job"
 
     @property
+    def board(self) -> Path:
+        return self.results / "tensorboard" / self.run_id
+
+    @property
     def traceback(self) -> Path:
         return self.path / "traceback.txt"
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from tood_bench.files import lock_at
 from tood_bench.runs.folder import RunFolder
 
 
 @contextmanager
 def claimed(folder: RunFolder) -> Iterator[bool]:
     """Hold the lock if it is free, and say whether it was."""
-    from filelock import FileLock, Timeout
+    from filelock import Timeout
 
-    folder.lock.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.lock)
+    lock = lock_at(folder.lock)
     try:
         lock.acquire(blocking=False)
     except Timeout:

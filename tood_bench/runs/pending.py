@@ -1,14 +1,17 @@
 """What is left to do of a plan, given the database and the checkpoints."""
 
-import uuid
+import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tood_bench.records import Progress
+from tood_bench.errors import UserError
+from tood_bench.records import Progress, Record, Replacement
 from tood_bench.runs.folder import RunFolder
 from tood_bench.runs.planned import Plan, PlannedRun
 from tood_bench.store import Store
+from tood_bench.store.database import OTHER_WEIGHTS
+from tood_bench.store.writing import first_difference
 
 FORWARD_COST = 0.15
 """About what forwarding an image costs, where training on one costs 1. It serves only the time estimate."""
@@ -27,6 +30,18 @@ class Event:
 
 
 Listener = Callable[[Event], None]
+SECONDS_BETWEEN_EVENTS = 0.25
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """How a command wants its runs done. None of it is part of an identity."""
+
+    seconds_between_saves: float = 60.0
+    may_capture: bool = True
+    may_replace: bool = False
+    """Whether a training that gives other weights may take the place of finished results."""
+    tensorboard: bool = False
 
 
 @dataclass
@@ -37,10 +52,14 @@ class PendingRun:
     """The evaluations and scores that the database lacks, by id and checkpoint."""
     known: Progress | None
     """The training that the database's rows came from."""
-    seconds_between_saves: float = 60.0
-    stamps: dict[str, str] = field(default_factory=dict)
-    """For each image set's fingerprint, its place in the cache."""
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+    has_finished: bool = False
+    """Whether any of those rows make a finished result."""
+    options: RunOptions = field(default_factory=RunOptions)
+    duplicates: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By evaluation, what the check before training counted."""
+    device_bytes: int = 0
+    """About how much of a GPU's memory it needs, if the check has estimated that."""
+    token: str = field(default_factory=lambda: secrets.token_hex(16))
 
     @property
     def kept_tasks(self) -> int:
@@ -49,6 +68,15 @@ class PendingRun:
     @property
     def images_to_train(self) -> int:
         return sum(self.planned.task_images[self.kept_tasks :]) if self.steps else 0
+
+    def heading(self, progress: Progress) -> list[Record]:
+        """What a post starts with. A training that may not replace finished results is dropped, and refused."""
+        parting = first_difference(self.known.weights, progress.weights) if self.known else None
+        if parting is not None and self.has_finished and not self.options.may_replace:
+            for task in range(parting, self.planned.run.tasks):
+                self.folder.checkpoint(task).unlink(missing_ok=True)
+            raise UserError(OTHER_WEIGHTS)
+        return [progress, Replacement(progress.run_id)] if self.options.may_replace else [progress]
 
     def owners(self, weights: Sequence[str]) -> set[str]:
         """The evaluations and scores that the last of these checkpoints owes. Only its own stored rows count."""
@@ -73,13 +101,13 @@ class PendingRun:
 
 
 def pending_runs(plan: Plan, results: Path, store: Store | None) -> list[PendingRun]:
-    finished = store.finished_steps() if store else set()
-    progress = {entry.run.id: entry.progress for entry in store.entries()} if store else {}
+    stored, entries = (store.finished_steps(), store.entries()) if store else (set(), [])
+    progress = {entry.run.id: entry.progress for entry in entries}
+    finished = {entry.run.id for entry in entries if entry.scored_checkpoints == entry.run.tasks}
     return [
-        PendingRun(
-            planned, RunFolder(results, planned.run.id), steps_of(planned) - finished, progress.get(planned.run.id)
-        )
-        for planned in plan.runs
+        PendingRun(each, RunFolder(results, own), steps_of(each) - stored, progress.get(own), own in finished)
+        for each in plan.runs
+        for own in [each.run.id]
     ]
 
 

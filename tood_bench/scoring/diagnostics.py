@@ -24,6 +24,9 @@ def describe_checkpoint(outputs: Outputs, *, is_last: bool) -> EvaluationFacts:
         "memory_images": len(outputs.memory.labels),
         "energy": energy.spreads(),
     }
+    if (outputs.test_predictions != (by_head := outputs.test.logits.argmax(axis=1))).any():
+        right = split_by_task(by_head == outputs.test_labels, outputs.test_tasks)
+        facts["head_accuracy"] = [100 * float(task.mean()) for task in right]
     if is_last:
         facts["energy_histograms"] = energy.histograms()
     if outputs.test_probabilities is not None and outputs.memory_probabilities is not None:

@@ -8,6 +8,7 @@ from tood_bench.outputs import Floats, Outputs
 from tood_bench.records import EvaluationStep, Failure, Record, Run, ScoreStep
 from tood_bench.scoring.diagnostics import describe_checkpoint, representation_change
 from tood_bench.scoring.scores import score_checkpoint
+from tood_bench.scoring.tuning import Tuning
 
 Scorer = TypeVar("Scorer")
 Measured = tuple[dict[str, list[list[float]]], Any]
@@ -36,6 +37,16 @@ class ScoringLoop:
     def score(self, checkpoint: int, outputs: Outputs, calibrators: Mapping[str, Calibrator]) -> Iterator[Record]:
         is_last = checkpoint == self.run.tasks - 1
         return self.measure(checkpoint, calibrators, lambda each: score_checkpoint(each, outputs, is_last=is_last))
+
+    def score_tuned(self, checkpoint: int, outputs: Outputs, tunings: Mapping[str, Tuning]) -> Iterator[Record]:
+        """Once each tuning has observed every checkpoint."""
+
+        def measure(tuning: Tuning) -> Measured:
+            best, choice = tuning.winner()
+            cells, facts = score_checkpoint(tuning.candidates[best], outputs, is_last=checkpoint == self.run.tasks - 1)
+            return cells, facts | {"tuned": choice}
+
+        return self.measure(checkpoint, tunings, measure)
 
     def describe(
         self, evaluation_id: str, checkpoint: int, outputs: Outputs, first_features: Iterable[Floats] | None

@@ -8,6 +8,7 @@ from tood_bench.errors import UserError, located, suggestion
 from tood_bench.registry import Registry
 from tood_bench.settings import Settings, plain, spelled
 from tood_bench.suite.entries import SuiteEntry, as_list, as_mapping, read_entries
+from tood_bench.suite.methods import entry_keys
 from tood_bench.suite.overrides import Override, replaced, targets
 
 
@@ -121,8 +122,11 @@ class Draft:
 
     def _fields(self, key: str, entry: SuiteEntry) -> Collection[str]:
         knows = self.shape.lists[key]
+        if not isinstance(knows, Registry):
+            return knows(entry).model_fields
         with located(entry.where):
-            return (knows.find(entry.name).settings if isinstance(knows, Registry) else knows(entry)).model_fields
+            method = knows.find(entry.name)
+        return [*method.settings.model_fields, *entry_keys(method, can_tune=key == "calibrators")]
 
 
 def known_keys(document: Mapping[str, Any], keys: Collection[str]) -> dict[str, Any]:

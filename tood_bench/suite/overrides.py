@@ -1,7 +1,8 @@
 """One `--set KEY=VALUE`, and the entries that it means."""
 
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,9 @@ from tood_bench.errors import UserError, located, suggestion
 from tood_bench.settings import plain, spelled
 from tood_bench.suite.document import parse_yaml
 from tood_bench.suite.entries import SuiteEntry, as_list
+
+Overrides = Mapping[str, Any] | Sequence[str]
+"""As `--set` takes them or, from Python, a value for each dotted key."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,12 @@ class Override:
             raise UserError(f'--set {written} should be KEY=VALUE, such as "training.epochs=1".')
         with located(f"--set {written[:80]}"):
             return cls(f"--set {key.strip()}", keys, parse_yaml(value))
+
+    @staticmethod
+    def texts(given: Overrides) -> list[str]:
+        if isinstance(given, Mapping):
+            return [f"{key}={json.dumps(value, default=_for_json, ensure_ascii=False)}" for key, value in given.items()]
+        return [given] if isinstance(given, str) else list(given)
 
     def leaves(self) -> Iterator["Override"]:
         """`training={lr: 1}` is `training.lr=1`. A mapping with a name is an entry, and stays whole."""
@@ -60,3 +70,8 @@ def targets(entries: Sequence[SuiteEntry], override: Override) -> tuple[list[Sui
         names = [entry.name.lower() for entry in entries]
         raise UserError(f'{override.written} matches nothing: the suite has no "{first}". {suggestion(first, names)}')
     return list(entries), override.keys[1:]
+
+
+def _for_json(value: Any) -> Any:
+    """Arrays and ranges become lists, and paths text."""
+    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, range) else str(value)
