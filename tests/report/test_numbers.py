@@ -128,9 +128,9 @@ def test_auto_joins_other_seeds_that_named_the_precision_it_became(store_of, aut
         *(trained_in(precision, asked=precision, seed=seed) for seed, precision in named),
     ).results()
     (grid,) = grids(results)
-    assert {row.variant: row.baseline().seeds for row in grid.rows} == rows
+    assert {row.variant: grid.baseline(row).seeds for row in grid.rows} == rows
     exported = variants(results)
-    assert all(exported[each.score.id] == row.variant for row in grid.rows for each in row.baseline().results)
+    assert all(exported[each.score.id] == row.variant for row in grid.rows for each in grid.baseline(row).results)
 
 
 def test_seeds_of_different_precisions_say_so(grid_of):

@@ -1,5 +1,6 @@
 """The results as rows: CSV for the command line, and DataFrames for Python."""
 
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from tood_bench.outputs import Floats
+from tood_bench.report import names
 from tood_bench.report.formats.spreadsheet import write_rows
 from tood_bench.report.selection import no_results, selected_entries
 from tood_bench.scoring.summary import DETECTION_METRICS, Measurements, triangle
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 Names = str | Sequence[str]
 
 IDENTITY = ("suite", "run_id", "dataset", "learner", "calibrator", "variant", "seed", "comparable")
-PROVENANCE = ("caveats", "kind", "tasks", "device", "precision", "score_id")
+PROVENANCE = ("caveats", "kind", "tasks", "device", "precision", "score_id", "tuned")
 SUMMARY_COLUMNS = (*IDENTITY, "metric", "value", *PROVENANCE)
 OF_A_TASK = ("accuracy", "accepted", "conformal_cov90", "conformal_size90")
 CELL_COLUMNS = (*IDENTITY, "ood_set", "group", "checkpoint", "task", *DETECTION_METRICS, *OF_A_TASK, *PROVENANCE)
@@ -28,7 +30,7 @@ def export_csv(store: Store, selection: Selection, file: TextIO) -> None:
     """One row for each summary value of each finished result, under each of its suites."""
     rows = (
         {**about, "metric": metric, "value": value}
-        for about, result in _described(store, selection)
+        for about, result in _described(store.results(selected_entries(store, selection)))
         for metric, value in result.summary.items()
     )
     lines = [[row[column] for column in SUMMARY_COLUMNS] for row in rows]
@@ -47,9 +49,13 @@ def load_results(
 
     `db` is the address of a shared database. Each filter takes a name or several.
     """
+    return summaries(_load(results, db, selection_of(suite, dataset, learner)))
+
+
+def summaries(results: Sequence[Result]) -> "DataFrame":
     import pandas as pd
 
-    described = _load(results, db, suite, dataset, learner)
+    described = list(_described(results))
     rows = [
         {**result.settings, **about, "metric": metric, "value": value}
         for about, result in described
@@ -71,7 +77,7 @@ def load_cells(
     import pandas as pd
 
     frames = []
-    for about, result in _load(results, db, suite, dataset, learner):
+    for about, result in _described(_load(results, db, selection_of(suite, dataset, learner))):
         if not result.measurements.cells:
             continue
         measured, seen = result.measurements, np.tril_indices(result.run.tasks)
@@ -98,15 +104,17 @@ def _task_matrices(measured: Measurements) -> dict[str, Floats]:
     return dict(zip(OF_A_TASK, [measured.accuracy(), accepted, *conformal], strict=True))
 
 
-def _load(results: str | Path, db: str | None, *filters: Names) -> list[tuple[dict[str, Any], Result]]:
-    store = Store.existing(Path(results), db)
-    if store is None:
+def selection_of(*filters: Names) -> Selection:
+    return Selection(*([each] if isinstance(each, str) else each for each in filters))
+
+
+def _load(results: str | Path, db: str | None, selection: Selection) -> list[Result]:
+    if (store := Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))) is None:
         raise no_results(results)
-    return list(_described(store, Selection(*([names] if isinstance(names, str) else names for names in filters))))
+    return store.results(selected_entries(store, selection))
 
 
-def _described(store: Store, selection: Selection) -> Iterator[tuple[dict[str, Any], Result]]:
-    results = store.results(selected_entries(store, selection))
+def _described(results: Sequence[Result]) -> Iterator[tuple[dict[str, Any], Result]]:
     variant = variants(results)
     for result in results:
         about = {
@@ -123,6 +131,7 @@ def _described(store: Store, selection: Selection) -> Iterator[tuple[dict[str, A
             "device": result.progress.devices_text if result.progress else "",
             "precision": result.progress.precision if result.progress else "",
             "score_id": result.score.id,
+            "tuned": names.written(result.measurements.score_facts[-1].get("tuned", {}).get("chosen", {})),
         }
         for suite in result.suites or ("",):
             yield {"suite": suite, **about}, result

@@ -34,7 +34,7 @@ def left_out(entries: Sequence[StoreEntry]) -> Table:
 
 def _cause(entry: StoreEntry) -> str:
     if entry.state == "outdated":
-        return "Another version of its learner, backbone or calibrator has been run since."
+        return "Its learner, backbone, calibrator or images have changed, and been run since."
     return entry.error or f"{entry.scored_checkpoints} of {entry.run.tasks} checkpoints are scored."
 
 

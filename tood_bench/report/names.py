@@ -53,6 +53,8 @@ def value_text(value: object) -> str:
 
 def seeds_phrase(seeds: Iterable[int]) -> str:
     ordered = sorted(seeds)
+    if len(set(ordered)) < len(ordered):
+        return f"{len(ordered)} runs, of {seeds_phrase(set(ordered))} in several class orders"
     if len(ordered) == 1:
         return f"one seed ({ordered[0]})"
     is_range = len(ordered) > 3 and ordered[-1] - ordered[0] == len(ordered) - 1

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import stdtr, stdtrit
 
 from tood_bench.errors import some
 from tood_bench.outputs import Floats
@@ -30,10 +30,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item
     return list(groups.values())
 
 
-def mean_and_sd(by_seed: Mapping[int, float]) -> Number:
-    values = list(by_seed.values())
+def mean_and_sd(by_seed: Mapping[int, float] | Iterable[tuple[int, float]]) -> Number:
+    """A seed comes several times where class orders are pooled."""
+    seeds, values = zip(*(by_seed.items() if isinstance(by_seed, Mapping) else by_seed), strict=True)
     sd = float(np.std(values, ddof=1)) if len(values) > 1 else None
-    return Number(float(np.mean(values)), sd, seeds=tuple(sorted(by_seed)))
+    return Number(float(np.mean(values)), sd, seeds=tuple(sorted(seeds)))
 
 
 def with_interval(number: Number) -> Number:
@@ -43,6 +44,19 @@ def with_interval(number: Number) -> Number:
     count = len(number.seeds)
     reach = float(stdtrit(count - 1, 0.975) * number.sd / np.sqrt(count))
     return replace(number, interval=(number.value - reach, number.value + reach))
+
+
+def holm(gains: Mapping[Item, Number]) -> dict[Item, float]:
+    """Each gain's p-value in Student's paired test, adjusted by Holm's method. One of a single seed has none."""
+    raw = {}
+    for key, gain in gains.items():
+        if gain.sd is not None:
+            count = len(gain.seeds)
+            t = abs(gain.value) * np.sqrt(count) / gain.sd if gain.sd else np.inf if gain.value else 0
+            raw[key] = 2 * float(stdtr(count - 1, -t))
+    order = sorted(raw, key=raw.__getitem__)
+    adjusted = np.maximum.accumulate([raw[key] * (len(order) - place) for place, key in enumerate(order)])
+    return dict(zip(order, np.minimum(adjusted, 1).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,10 @@ class SeedGroup:
     @property
     def seeds(self) -> tuple[int, ...]:
         return tuple(result.run.seed for result in self.results)
+
+    @property
+    def asked(self) -> str:
+        return max(result.membership.asked for result in self.results)
 
     @property
     def caveats(self) -> list[str]:
@@ -91,7 +109,7 @@ class SeedGroup:
         return self.number_of(lambda result: result.summary[metric], digits)
 
     def number_of(self, value: Callable[[Result], float], digits: int = 1) -> Number:
-        number = mean_and_sd({result.run.seed: value(result) for result in self.results})
+        number = mean_and_sd((result.run.seed, value(result)) for result in self.results)
         return replace(number, notes=self.notes, digits=digits)
 
     def stacked(self, values: Callable[[Measurements], Any]) -> Floats:
@@ -99,14 +117,12 @@ class SeedGroup:
         return np.array([values(result.measurements) for result in self.results], dtype=np.float64)
 
     def gain_over(self, baseline: "SeedGroup", metric: str = HEADLINE) -> Number | None:
-        """The mean difference over the trained models that both seed groups scored. Bold if its interval excludes 0."""
+        """The mean difference over the trained models that both seed groups scored."""
         before = {result.run.id: result.summary[metric] for result in baseline.results}
-        gains = {r.run.seed: r.summary[metric] - before[r.run.id] for r in self.results if r.run.id in before}
+        gains = [(r.run.seed, r.summary[metric] - before[r.run.id]) for r in self.results if r.run.id in before]
         if not gains:
             return None
-        gain = with_interval(mean_and_sd(gains))
-        is_clear = gain.interval is not None and not gain.interval[0] <= 0 <= gain.interval[1]
-        return replace(gain, signed=True, bold=is_clear, notes=self.notes)
+        return replace(with_interval(mean_and_sd(gains)), signed=True, notes=self.notes)
 
 
 def figure_notes(shown: Iterable[tuple[str, str, SeedGroup]]) -> list[str]:

@@ -2,20 +2,32 @@
 
 from collections.abc import Sequence
 
+from tood_bench.errors import UserError, suggestion
 from tood_bench.report import names
 from tood_bench.report.blocks import Chapter, Section, Table
 from tood_bench.report.continual import figures, tables
-from tood_bench.report.continual.grid import ContinualGrid, grids
+from tood_bench.report.continual.grid import BASELINE, ContinualGrid, grids
+from tood_bench.report.grid import USUAL, Comparison
 from tood_bench.scoring.summary import GROUPS
 from tood_bench.store import Result
 
 
-def chapters(results: Sequence[Result]) -> list[Chapter]:
-    return [Chapter(grid.full_title, _subtitle(grid), grid.folder, _sections(grid)) for grid in grids(results)]
+def chapters(results: Sequence[Result], comparison: Comparison = USUAL) -> list[Chapter]:
+    found = grids(results, comparison)
+    if comparison.baseline != BASELINE and not any(grid.baseline_columns for grid in found):
+        known = {
+            name for grid in found for column in grid.columns for name in (column.label, column.calibrator) if name
+        }
+        raise UserError(f'There are no results of "{comparison.baseline}". {suggestion(comparison.baseline, known)}')
+    return [Chapter(grid.full_title, _subtitle(grid), grid.folder, _sections(grid)) for grid in found]
 
 
 def main_tables(results: Sequence[Result]) -> list[Table]:
-    both = [each for grid in grids(results) for each in (tables.headline(grid), tables.brief_ablations(grid))]
+    both = [
+        each
+        for grid in grids(results)
+        for each in (tables.headline(grid), tables.brief_ablations(grid), tables.tuning(grid))
+    ]
     return [table for table in both if table.rows]
 
 
@@ -30,9 +42,12 @@ def _sections(grid: ContinualGrid) -> list[Section]:
     rows = grid.rows
     return [
         Section("Main result", [tables.headline(grid), *(figures.first_task_drift(grid, row) for row in rows)]),
-        Section("Gain over Energy", [tables.gains(grid), figures.gains(grid)]),
+        Section(
+            f"Gain over {grid.baseline_title}", [tables.gains(grid), tables.significance(grid), figures.gains(grid)]
+        ),
         Section("Ranking", [tables.ranking(grid)]),
         Section("Beside the paper", [tables.beside_published(grid)]),
+        Section("Tuning", [tables.tuning(grid)]),
         Section("Ablations", [*figures.sweeps(grid), tables.ablations(grid)]),
         Section("Each OOD set", [tables.auroc_by_set(grid), tables.fpr95_by_set(grid), tables.aupr(grid)]),
         Section(
@@ -58,5 +73,6 @@ def _sections(grid: ContinualGrid) -> list[Section]:
             "Conformal sets",
             [figures.conformal(grid), tables.conformal_coverage(grid), tables.conformal_size(grid)],
         ),
+        Section("Training", [figures.training_curves(grid, row) for row in rows]),
         Section("Provenance", [tables.runs(grid), tables.data(grid), tables.settings(grid)]),
     ]

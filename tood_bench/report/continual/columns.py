@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tood_bench.calibrators.catalog import OWN_CALIBRATOR
+from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATOR
 from tood_bench.report import names
 from tood_bench.report.continual.published import paper_settings
 from tood_bench.report.seed_groups import SeedGroup, grouped
@@ -20,6 +20,7 @@ class Column:
     calibrator: str
     settings: Mapping[str, Any] = field(compare=False)
     key: str
+    label: str | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, calibrator: str, settings: Mapping[str, Any]) -> Self:
@@ -27,7 +28,24 @@ class Column:
 
     @property
     def title(self) -> str:
-        return names.CALIBRATORS.get(self.calibrator, self.calibrator)
+        return self.label or names.CALIBRATORS.get(self.calibrator, self.calibrator)
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.settings.get("calibrator.tune") is True
+
+    @property
+    def family(self) -> tuple[str, str | None, bool]:
+        """The main tables show one column of each."""
+        return self.calibrator, self.label, self.is_tuned
+
+    @property
+    def unusual_settings(self) -> list[str]:
+        """Those in which a built-in calibrator departs from its defaults."""
+        if self.calibrator not in CALIBRATORS.builtins:
+            return []
+        defaults = CALIBRATORS.find(self.calibrator).settings().flat("calibrator")
+        return [key for key, value in self.own_settings.items() if defaults.get(key, value) != value]
 
     @property
     def place(self) -> tuple[Any, ...]:
@@ -48,13 +66,13 @@ class Column:
 def base_columns(columns: Sequence[Column], rows: Sequence[Mapping[Column, SeedGroup]], dataset: str) -> list[Column]:
     """One column for each calibrator, and more only where a row would otherwise go without that calibrator.
 
-    The base has the most results. Among equals it is the centre, the one that is a single change from most of the
-    others, and then the one nearest to the paper's settings. No measured value has a say.
+    The base is the variant that was last asked for. Of those that were asked for together, it has the most results,
+    then it is a single change from most of the others, then it is nearest to the paper. No measured value has a say.
     """
     paper = paper_settings(dataset)
     memories = Counter(names.written(column.calibration) for column in columns)
     chosen = []
-    for family in grouped(columns, lambda column: column.calibrator):
+    for family in grouped(columns, lambda column: column.family):
         merits = {
             column: (
                 sum(len(other.changes_from(column.settings)) == 1 for other in family),
@@ -65,32 +83,50 @@ def base_columns(columns: Sequence[Column], rows: Sequence[Mapping[Column, SeedG
         }
         waiting = [row for row in rows if any(column in row for column in family)]
         while waiting:
+            held = {column: [row[column] for row in waiting if column in row] for column in family}
             *_, base = max(
-                (sum(len(row[column].seeds) for row in waiting if column in row), merits[column], -position, column)
-                for position, column in enumerate(family)
+                (
+                    max(each.asked for each in its),
+                    sum(len(each.seeds) for each in its),
+                    merits[column],
+                    -position,
+                    column,
+                )
+                for position, (column, its) in enumerate(held.items())
+                if its
             )
             chosen.append(base)
             waiting = [row for row in waiting if base not in row]
     return sorted(chosen, key=lambda column: column.place)
 
 
-def column_labels(columns: Sequence[Column]) -> list[str]:
-    own: dict[Column, str] = {}
-    for family in grouped(columns, lambda column: column.calibrator):
-        own |= dict(zip(family, distinguish([column.own_settings for column in family]), strict=True))
-    memories = distinguish([column.calibration for column in columns])
-    return [names.qualified(each.title, own[each], memory) for each, memory in zip(columns, memories, strict=True)]
+def column_labels(columns: Sequence[Column], dropped: Sequence[Column]) -> list[str]:
+    """A heading tells its column from the others, from the defaults, and from variants no longer asked for."""
+    memories, labels = distinguish([column.calibration for column in columns]), []
+    for column, memory in zip(columns, memories, strict=True):
+        rivals = [each for each in (*columns, *dropped) if each.family == column.family]
+        keys = {key for each in rivals for key in column.changes_from(each.settings)}
+        keys |= set() if column.label else set(column.unusual_settings)
+        own = {key: value for key, value in column.own_settings.items() if key in keys and not column.is_tuned}
+        of_memory = ", ".join(
+            f"{key}={names.value_text(value)}" for key, value in column.calibration.items() if key in keys
+        )
+        lists = names.written(column.own_settings) if column.is_tuned and len(rivals) > 1 else ""
+        labels.append(
+            names.qualified(column.title, "tuned" * column.is_tuned, lists, names.written(own), memory or of_memory)
+        )
+    return labels
 
 
 def varied_keys(columns: Sequence[Column]) -> list[str]:
     """The settings that take several values for some calibrator."""
-    families = grouped(columns, lambda column: column.calibrator)
+    families = grouped(columns, lambda column: column.family)
     return sorted({key for family in families for each in family for key in each.changes_from(family[0].settings)})
 
 
 def sweep(key: str, base: Column, columns: Sequence[Column]) -> list[Column]:
     """The longest line of a calibrator's variants that differ in `key` alone: if it can be, the one through `base`."""
-    family = [column for column in columns if column.calibrator == base.calibrator and key in column.settings]
+    family = [column for column in columns if column.family == base.family and key in column.settings]
     lines = grouped(family, lambda column: {**column.settings, key: None})
     best = max(lines, key=lambda line: (len(line), -min(len(c.changes_from(base.settings)) for c in line)), default=[])
     return best if len(best) > 1 else []

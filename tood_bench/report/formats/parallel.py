@@ -3,7 +3,7 @@
 import gc
 from collections.abc import Sequence
 
-from joblib import Parallel, cpu_count, delayed
+from loky import ProcessPoolExecutor, cpu_count
 
 from tood_bench.report.blocks import Figure
 from tood_bench.report.formats.drawing import Picture, draw
@@ -15,8 +15,12 @@ FEWEST_FIGURES_A_WORKER = 12
 
 def draw_all(figures: Sequence[Figure]) -> list[Picture]:
     workers = max(1, min(cpu_count(), MOST_WORKERS, len(figures) // FEWEST_FIGURES_A_WORKER))
-    # One share for each worker, since figures refer to the same results, which are then sent once.
-    shares = Parallel(workers, max_nbytes=None)(delayed(_draw_each)(figures[at::workers]) for at in range(workers))
+    if workers == 1:
+        return _draw_each(figures)
+    with ProcessPoolExecutor(workers - 1) as processes:
+        # One share for each worker, since figures refer to the same results, which are then sent once.
+        others = [processes.submit(_draw_each, figures[at::workers]) for at in range(1, workers)]
+        shares = [_draw_each(figures[::workers]), *(each.result() for each in others)]
     return [shares[at % workers][at // workers] for at in range(len(figures))]
 
 

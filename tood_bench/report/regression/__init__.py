@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from tood_bench.report.blocks import Chapter, Section, Table
+from tood_bench.report.grid import USUAL, Comparison
 from tood_bench.report.regression import figures, tables
 from tood_bench.report.regression.grid import RegressionGrid, grids
 from tood_bench.store import Result
 
 
-def chapters(results: Sequence[Result]) -> list[Chapter]:
+def chapters(results: Sequence[Result], comparison: Comparison = USUAL) -> list[Chapter]:
     return [Chapter(grid.full_title, _subtitle(grid), grid.folder, _sections(grid)) for grid in grids(results)]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from tood_bench.regression.catalog import DETECTORS, REGRESSORS
 from tood_bench.report import names
-from tood_bench.report.grid import ResultGrid, partition, settings_of
+from tood_bench.report.grid import ResultGrid, last_label, partition, settings_of
 from tood_bench.report.seed_groups import SeedGroup, grouped
 from tood_bench.store import Result, distinguish
 
@@ -24,7 +24,9 @@ class RegressorRow:
 
     @property
     def label(self) -> str:
-        return names.qualified(METHODS.get(self.learner, self.learner), self.variant)
+        return names.qualified(
+            last_label(self.runs.results, "learner") or METHODS.get(self.learner, self.learner), self.variant
+        )
 
     @property
     def runs(self) -> SeedGroup:

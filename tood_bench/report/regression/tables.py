@@ -8,7 +8,7 @@ from typing import Any
 
 from tood_bench.report import names
 from tood_bench.report.blocks import Better, Cell, Number, Table, best_in_bold
-from tood_bench.report.grid import settings_of
+from tood_bench.report.grid import last_label, settings_of
 from tood_bench.report.regression.grid import CALIBRATORS, RegressionGrid, RegressorRow, facts_of
 from tood_bench.report.seed_groups import SeedGroup, grouped, mean_and_sd, with_interval
 from tood_bench.store import distinguish
@@ -113,7 +113,8 @@ def detection(grid: RegressionGrid) -> Table:
         calibrator, variants = family[0][1].first.score.calibrator, grouped(family, lambda c: c[1].first.score.settings)
         labels = distinguish([each[0][1].first.score.settings for each in variants])
         for members, label in zip(variants, labels, strict=True):
-            score = names.qualified(CALIBRATORS.get(calibrator, calibrator), label)
+            own = last_label((result for _, cell in members for result in cell.results), "calibrator")
+            score = names.qualified(own or CALIBRATORS.get(calibrator, calibrator), label)
             if calibrator in OF_FEATURES_ALONE:
                 labelled.append((score, "any", RegressorRow("", "", [seed_group for _, seed_group in members]).runs))
             else:

@@ -11,6 +11,7 @@ from tood_bench.report.continual.figures.comparison import gains, sweeps
 from tood_bench.report.continual.figures.features import cka, crowding, feature_analogue
 from tood_bench.report.continual.figures.scores import distributions, every_task_drift, first_task_drift
 from tood_bench.report.continual.figures.stream import auroc_over_stream, heat_map
+from tood_bench.report.continual.figures.training import training_curves
 
 __all__ = [
     "acceptance",
@@ -28,4 +29,5 @@ __all__ = [
     "risk_coverage",
     "risk_coverage_with_ood",
     "sweeps",
+    "training_curves",
 ]

@@ -1,4 +1,4 @@
-"""Gains over Energy, and how the headline answers to each setting of an ablation."""
+"""Gains over the baseline, and how the headline answers to each setting of an ablation."""
 
 import textwrap
 from collections.abc import Mapping
@@ -26,7 +26,9 @@ FULL = 0.9
 
 
 def gains(grid: ContinualGrid) -> Figure:
-    return _gains(grid, "gains", "gain over Energy", {column: grid.columns[column] for column in ranked(grid)})
+    return _gains(
+        grid, "gains", f"gain over {grid.baseline_title}", {column: grid.columns[column] for column in ranked(grid)}
+    )
 
 
 def sweeps(grid: ContinualGrid) -> list[Figure]:
@@ -46,13 +48,13 @@ def sweeps(grid: ContinualGrid) -> list[Figure]:
 
 
 def _gains(grid: ContinualGrid, name: str, title: str, labels: Mapping[Column, str]) -> Figure:
-    columns = [column for column in labels if any(row.gain(column) for row in grid.rows)]
+    columns = [column for column in labels if any(grid.gain(row, column) for row in grid.rows)]
     ticks = [textwrap.fill(names.one_line(labels[column]), LABEL_LETTERS) for column in columns]
 
     def draw(axes: "Axes") -> None:
         axes.axvline(0, color=GREY, linewidth=0.8)
         for position, row in enumerate(grid.rows):
-            found = {place: gain for place, column in enumerate(columns) if (gain := row.gain(column))}
+            found = {place: gain for place, column in enumerate(columns) if (gain := grid.gain(row, column))}
             y = np.array(list(found)) + 0.75 * ((position + 0.5) / len(grid.rows) - 0.5)
             style = learner_look(grid, row)
             if found:
@@ -66,11 +68,13 @@ def _gains(grid: ContinualGrid, name: str, title: str, labels: Mapping[Column, s
 
     lines = [tick.splitlines() or [""] for tick in ticks] or [[""]]
     height = len(columns) * max(0.05 * len(grid.rows) + 0.06, 0.12 * max(map(len, lines)) + 0.02)
-    seed_groups = [(row.label, labels[c], row.paired(c)) for row in grid.rows for c in columns if row.gain(c)]
+    seed_groups = [
+        (row.label, labels[c], grid.paired(row, c)) for row in grid.rows for c in columns if grid.gain(row, c)
+    ]
     return Figure(
         name=name,
         title=f"{grid.title}: {title}",
-        reading="The paired gain over Energy, with its 95% interval over seeds. "
+        reading=f"The paired gain over {grid.baseline_title}, with its 95% interval over seeds. "
         "A bar that crosses 0 may be noise, and a point with no bar rests on one seed.",
         panels=[Panel("", draw)] if columns else [],
         x="Gain in AUROC (points)",
@@ -90,8 +94,8 @@ def _sweep(grid: ContinualGrid, key: str, lines: Mapping[Column, list[Column]]) 
         colours = {base: position for position, base in enumerate(lines, start=1)}
 
     def draw(row: Row, axes: "Axes") -> None:
-        if (baseline := row.baseline()) and (energy := baseline.number(HEADLINE)):
-            reference_line(axes, energy.value, "Energy")
+        if (baseline := grid.baseline(row)) and (level := baseline.number(HEADLINE)):
+            reference_line(axes, level.value, grid.baseline_title)
         for order, (base, line) in enumerate(lines.items()):
             numbers = {
                 names.value_text(c.settings[key]): row.seed_groups[c].number(HEADLINE)
@@ -127,7 +131,7 @@ def _sweep(grid: ContinualGrid, key: str, lines: Mapping[Column, list[Column]]) 
         name="sweep-" + "-".join(map(names.slug, key.split("."))),
         title=f"{grid.title}: sweep of {key}",
         reading="Average incremental AUROC as this one setting changes, with bars of one sd over seeds. "
-        "The values are evenly spaced, and the dotted line is Energy.",
+        f"The values are evenly spaced, and the dotted line is {grid.baseline_title}.",
         panels=[Panel(row.label, partial(draw, row)) for row in grid.rows if row.seed_groups.keys() & columns],
         x=key,
         y="AUROC (%)",

@@ -65,7 +65,11 @@ def distributions(grid: ContinualGrid, row: Row) -> Figure:
     """Of one seed, since each has bins of its own."""
     scores = _scores(grid, row)
     seed = min(set.intersection(*(set(score.seed_group.seeds) for score in scores)) or scores[0].seed_group.seeds)
-    shown = [(score, result) for score in scores for result in score.seed_group.results if result.run.seed == seed]
+    shown = [
+        (score, result)
+        for score in scores
+        for result in [each for each in score.seed_group.results if each.run.seed == seed][:1]
+    ]
     seed_groups = [(row.label, score.title, SeedGroup([result])) for score, result in shown]
     return Figure(
         name=f"distributions-{row.slug}",

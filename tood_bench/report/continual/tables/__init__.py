@@ -7,7 +7,13 @@ from tood_bench.report.continual.tables.abstention import (
     selective,
     selective_over_stream,
 )
-from tood_bench.report.continual.tables.comparison import ablations, beside_published, brief_ablations, gains
+from tood_bench.report.continual.tables.comparison import (
+    ablations,
+    beside_published,
+    brief_ablations,
+    gains,
+    significance,
+)
 from tood_bench.report.continual.tables.detection import (
     aupr,
     auroc_by_set,
@@ -16,7 +22,7 @@ from tood_bench.report.continual.tables.detection import (
     fpr95_by_set,
     headline,
 )
-from tood_bench.report.continual.tables.provenance import data, runs, settings
+from tood_bench.report.continual.tables.provenance import data, runs, settings, tuning
 from tood_bench.report.continual.tables.ranking import ranking
 
 __all__ = [
@@ -39,4 +45,6 @@ __all__ = [
     "selective",
     "selective_over_stream",
     "settings",
+    "significance",
+    "tuning",
 ]

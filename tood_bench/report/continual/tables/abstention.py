@@ -58,7 +58,7 @@ def _selective(grid: ContinualGrid, name: str, prefix: str, title: str, when: st
         "With OOD, one whole OOD set at a time joins the test images and counts as errors, so its size matters. "
         "Lower risks are better, and each learner's best is in bold."
     )
-    return down(grid, name, title, measures, [meaning])
+    return down(grid, name, title, measures, [meaning, *grid.prediction_notes()])
 
 
 def conformal_coverage(grid: ContinualGrid) -> Table:

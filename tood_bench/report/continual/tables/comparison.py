@@ -1,26 +1,56 @@
-"""Calibrators against Energy, against their own variants, and against the paper."""
+"""Calibrators against a baseline, against their own variants, and against the paper."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from tood_bench.report import names
 from tood_bench.report.blocks import Cell, Number, Table, best_in_bold
 from tood_bench.report.continual.columns import Column
-from tood_bench.report.continual.grid import BASELINE, ContinualGrid
+from tood_bench.report.continual.grid import BASELINE, ContinualGrid, Row
 from tood_bench.report.continual.published import CREDIT, published
 from tood_bench.report.continual.tables.layouts import Measure, across, summary
-from tood_bench.report.seed_groups import HEADLINE
+from tood_bench.report.seed_groups import HEADLINE, holm
 
-PAIRED = (
-    "A gain is the mean of each seed's difference from Energy on the same trained model, with Student's 95% interval. "
-    "It is bold where the interval excludes 0, with no correction for the number of comparisons. "
-    "One seed gives no interval."
-)
+SIGNIFICANT = 0.05
 
 
 def gains(grid: ContinualGrid) -> Table:
-    numbers = {row: {column: row.gain(column) for column in grid.columns} for row in grid.rows}
-    return across(grid, "gains", "gain over Energy in average incremental AUROC (points)", numbers, [PAIRED])
+    title = f"gain over {grid.baseline_title} in average incremental AUROC (points)"
+    return across(grid, "gains", title, _tested_gains(grid, list(grid.columns))[0], [_paired(grid)])
+
+
+def significance(grid: ContinualGrid) -> Table:
+    _, adjusted = _tested_gains(grid, list(grid.columns))
+    numbers = {
+        row: {
+            c: Number(math.ceil(1000 * adjusted[row, c]) / 1000, digits=3) if (row, c) in adjusted else None
+            for c in grid.columns
+        }
+        for row in grid.rows
+    }
+    note = (
+        f"Student's paired test, two-sided, with Holm's correction for these {len(adjusted)} comparisons. Rounded up."
+    )
+    return across(grid, "significance", f"p-values of the gains over {grid.baseline_title}", numbers, [note])
+
+
+def _tested_gains(
+    grid: ContinualGrid, columns: Sequence[Column]
+) -> tuple[dict[Row, dict[Column, Number | None]], dict[tuple[Row, Column], float]]:
+    """A table's gains, bold where they are significant, and their adjusted p-values."""
+    found = {(row, column): gain for row in grid.rows for column in columns if (gain := grid.gain(row, column))}
+    adjusted = holm(found)
+    marked = {cell: replace(gain, bold=adjusted.get(cell, 1) < SIGNIFICANT) for cell, gain in found.items()}
+    return {row: {column: marked.get((row, column)) for column in columns} for row in grid.rows}, adjusted
+
+
+def _paired(grid: ContinualGrid) -> str:
+    return (
+        f"A gain is the mean of each seed's difference from {grid.baseline_title} on the same trained model, with "
+        "Student's 95% interval. It is bold where p < 0.05 after Holm's correction for all gains in the table. "
+        "One seed gives no interval."
+    )
 
 
 def beside_published(grid: ContinualGrid) -> Table:
@@ -28,7 +58,7 @@ def beside_published(grid: ContinualGrid) -> Table:
     for row in grid.rows:
         for column, seed_group in grid.cells(row):
             theirs, ours = published().get((grid.dataset, row.learner, column.calibrator)), seed_group.number(HEADLINE)
-            if theirs and ours:
+            if theirs and ours and not column.is_tuned:
                 difference = replace(ours, value=ours.value - theirs.value, sd=None, signed=True)
                 rows.append([row.label, grid.columns[column], ours, theirs, difference])
     title = f"{grid.full_title}: average incremental AUROC (%), measured here and as published"
@@ -59,6 +89,7 @@ def brief_ablations(grid: ContinualGrid) -> Table:
 
 def _variants(grid: ContinualGrid, columns: Sequence[Column], further: Sequence[Measure]) -> Table:
     rows: list[list[Cell]] = []
+    gained, _ = _tested_gains(grid, columns if grid.is_ablation else [])
     for row in grid.rows if grid.is_ablation else []:
         changes = {column: grid.changes(column) for column in columns if column in row.seed_groups}
         order = sorted(changes, key=lambda c: (c.place[0], len(changes[c]), names.natural(names.written(changes[c]))))
@@ -66,8 +97,15 @@ def _variants(grid: ContinualGrid, columns: Sequence[Column], further: Sequence[
         for column, number in zip(order, headline, strict=True):
             rest = [measure.of(row.seed_groups[column]) for measure in further]
             change = names.written(changes[column]) or "base"
-            rows.append([row.label, column.title, change, number, row.gain(column), *rest])
+            rows.append([row.label, column.title, change, number, gained[row][column], *rest])
     title = f"{grid.full_title}: every variant's average incremental AUROC (%)"
-    header = ["Learner", "Calibrator", "Change", "AUROC", "Gain over Energy", *(measure.title for measure in further)]
-    notes = [*grid.column_notes(columns), "Each learner's best AUROC is in bold.", PAIRED]
+    header = [
+        "Learner",
+        "Calibrator",
+        "Change",
+        "AUROC",
+        f"Gain over {grid.baseline_title}",
+        *(measure.title for measure in further),
+    ]
+    notes = [*grid.column_notes(columns), "Each learner's best AUROC is in bold.", _paired(grid)]
     return Table("ablations", title, header, rows, notes)

@@ -65,7 +65,9 @@ def forgetting(grid: ContinualGrid) -> Table:
         "Accuracy forgetting is the fall from a task's best earlier accuracy, at least 0. "
         "Both are means over all tasks but the last. No calibrator changes a prediction, so none changes accuracy."
     )
-    return down(grid, "forgetting", "OOD forgetting beside accuracy (%)", measures, [meaning, BOLD])
+    return down(
+        grid, "forgetting", "OOD forgetting beside accuracy (%)", measures, [meaning, *grid.prediction_notes(), BOLD]
+    )
 
 
 def _one_metric(grid: ContinualGrid, name: str, title: str, metric: str, meaning: str) -> Table:

@@ -70,7 +70,7 @@ def _over_learners(seed_groups: Mapping[Column, Mapping[str, SeedGroup]], column
     by_seed = np.mean(
         [[result.summary[metric] for result in seed_group.results] for seed_group in own.values()], axis=0
     )
-    return replace(number, sd=mean_and_sd(dict(zip(number.seeds, by_seed, strict=True))).sd)
+    return replace(number, sd=mean_and_sd(zip(number.seeds, by_seed, strict=True)).sd)
 
 
 def _about(seed_groups: Mapping[str, SeedGroup], value: float, digits: int) -> Number:
