@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tood_bench.runner.deployment import load_checkpoint
+    from tood_bench.runner.opening import load_checkpoint
 
 __all__ = ["load_checkpoint"]
 
@@ -11,7 +11,7 @@ __all__ = ["load_checkpoint"]
 def __getattr__(name: str) -> Any:
     # Imported on use, since planning and `--dry-run` must not wait for torch.
     if name == "load_checkpoint":
-        from tood_bench.runner.deployment import load_checkpoint
+        from tood_bench.runner.opening import load_checkpoint
 
         return load_checkpoint
     raise AttributeError(name)

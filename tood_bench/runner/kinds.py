@@ -1,6 +1,7 @@
 """The kinds of suite: how each is planned, checked and run."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -8,10 +9,10 @@ from typing import Any
 
 from tood_bench.errors import UserError, located, suggestion
 from tood_bench.registry.source import find_modules_in
-from tood_bench.runs.planned import Plan
+from tood_bench.runs.planned import Plan, Surroundings
 from tood_bench.settings import plain, spelled
 from tood_bench.suite.document import find_suite, read_document
-from tood_bench.suite.overrides import Override
+from tood_bench.suite.overrides import Override, Overrides
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ KINDS = {
 }
 
 
-def load_plan(suite: str, settings: Sequence[str] = (), data_root: Path = Path("data")) -> Plan:
+def load_plan(suite: str, settings: Overrides = (), data_root: str | Path | None = None, **around: Any) -> Plan:
+    """`around` are the further fields of `Surroundings`."""
     path = find_suite(suite)
-    overrides = [Override.parse(setting) for setting in settings]
-    folder = path.absolute().parent
+    overrides = [Override.parse(each) for each in Override.texts(settings)]
+    folder, root = path.absolute().parent, Path(data_root or os.environ.get("TOOD_BENCH_DATA") or "data")
     find_modules_in(folder, Path.cwd())
     with located(suite):
         document = read_document(path)
@@ -46,7 +48,8 @@ def load_plan(suite: str, settings: Sequence[str] = (), data_root: Path = Path("
         kind = spelled(_take(document, overrides, "kind", "continual"), KINDS)
         if kind not in KINDS:
             raise UserError(f'kind cannot be "{kind}". {suggestion(kind, KINDS)}')
-        return Plan(name, kind, folder, *KINDS[kind].stage(KINDS[kind].plan)(document, overrides, data_root, folder))
+        planner = KINDS[kind].stage(KINDS[kind].plan)
+        return Plan(name, kind, folder, *planner(document, overrides, folder, Surroundings(root, **around)))
 
 
 def _take(document: dict[str, Any], overrides: list[Override], key: str, default: str) -> str:

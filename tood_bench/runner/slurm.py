@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tood_bench.errors import UserError
-from tood_bench.files import write_atomically
+from tood_bench.files import locked, write_atomically
 
 if TYPE_CHECKING:
     from submitit import SlurmExecutor
@@ -46,6 +46,10 @@ class Resources:
         for option, value in (("--partition", self.partition), ("--account", self.account), ("--mem", self.memory)):
             if value is not None and not re.fullmatch(r"[\w.,@+-]+", value):
                 raise UserError(f'{option} cannot be "{value}".')
+        if self.gpus > 1:
+            raise UserError(
+                f"A run uses one GPU, so --gpus {self.gpus} would reserve idle ones. Use --jobs for several runs."
+            )
         if self.minutes < 2:
             raise UserError("--time must be at least two minutes.")
 
@@ -63,13 +67,10 @@ def submission_lock(results: Path, resources: Resources | None) -> AbstractConte
     """Held from looking at the queue until submitting, so that two commands cannot both submit one run."""
     if resources is None:
         return nullcontext()
-    from filelock import FileLock
-
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs sbatch, which is not on this machine's PATH.")
     _let_jobs_end(results)
-    (results / "locks").mkdir(parents=True, exist_ok=True)
-    return FileLock(results / "locks" / "submission.lock")
+    return locked(results / "locks" / "submission.lock")
 
 
 def _let_jobs_end(results: Path) -> None:

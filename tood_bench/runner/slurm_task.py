@@ -34,14 +34,14 @@ class SlurmTask:
         try:
             os.chdir(self.working_folder)  # Relative paths mean what they meant to the command.
             find_modules_in(self.suite_folder, self.working_folder)
-            from tood_bench.runner.worker import work
+            from tood_bench.runner.worker import work_alone
 
             pending = pickle.loads(self.pending)
         except Exception as error:
             reason = f"It could not start on its Slurm node: {type(error).__name__}: {error}"
             Inbox(self.folder.results).post([Failure(self.folder.run_id, reason)])
             raise
-        work(pending, self.device, _log)
+        work_alone(pending, self.device, _log)
 
     def checkpoint(self) -> Any:
         """submitit requeues what this gives. All state is in the run's checkpoints, so that is the same task."""
