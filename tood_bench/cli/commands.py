@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from tood_bench import __version__
 from tood_bench.cli.data_commands import data
+from tood_bench.cli.deploy_commands import failures, package, predict
 from tood_bench.cli.options import DATA, RESULTS, Database, DataRoot, Names, Overrides, Results, Suite
 from tood_bench.cli.score_command import score
 
@@ -33,31 +34,41 @@ def run(
     results: Results = RESULTS,
     settings: Overrides = None,
     device: Annotated[str, Option(metavar="D", help="auto, cpu, mps, cuda, or several, as in cuda:0,cuda:1.")] = "auto",
-    jobs: Annotated[int | None, Option(min=1, metavar="N", help="Runs at once. By default, one a device.")] = None,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Runs at once. By default, what the cards can carry.")
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and what is left of them.")] = False,
     save_every: Annotated[
         float, Option(min=0, metavar="SECONDS", help="Within a task, save after an epoch once this long has passed.")
     ] = 60,
+    plain_steps: Annotated[bool, Option("--plain-steps", help="Do not capture steps as CUDA graphs.")] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Let a training that gives other weights replace its run's finished results.")
+    ] = False,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also log each epoch to RESULTS/tensorboard.")] = False,
     db: Database = None,
     slurm: Annotated[bool, Option("--slurm", help="Submit the runs as a Slurm job array, and return.")] = False,
     partition: Annotated[str | None, Option(metavar="NAME", help="With --slurm: the partition.")] = None,
     account: Annotated[str | None, Option(metavar="NAME", help="With --slurm: the account.")] = None,
-    gpus: Annotated[int, Option(min=0, metavar="N", help="With --slurm: GPUs for each run.")] = 1,
+    gpus: Annotated[int, Option(min=0, metavar="N", help="With --slurm: 1, or 0 to run on CPUs.")] = 1,
     cpus: Annotated[int, Option(min=1, metavar="N", help="With --slurm: cores for each run.")] = 4,
     time: Annotated[str, Option(metavar="LIMIT", help="With --slurm: minutes, or [D-]HH:MM:SS.")] = "12:00:00",
     mem: Annotated[str, Option(metavar="SIZE", help="With --slurm: memory for each run.")] = "16G",
 ) -> None:
     """Train and score what a suite still lacks, then print its table."""
     from tood_bench.cli import running
-    from tood_bench.runner.kinds import load_plan
     from tood_bench.runner.slurm import Resources
+    from tood_bench.runs.pending import RunOptions
+    from tood_bench.store import Store
 
     resources = Resources(partition, account, gpus, cpus, time, mem, jobs) if slurm else None
-    plan = load_plan(suite, settings or [], data_root)
+    plan = running.planned_for(suite, settings or [], data_root, results, db, is_dry_run=dry_run)
     if dry_run:
         running.show_plan(plan, results, db)
-    else:
-        running.run_plan(plan, results, db, running.Placement(device, jobs, resources), save_every)
+        return
+    options = RunOptions(save_every, not plain_steps, replace, tensorboard)
+    entries = running.run_plan(plan, results, db, running.Placement(device, jobs, resources), options)
+    running.conclude(Store(results, db), entries, plan.name)
 
 
 @app.command()
@@ -67,12 +78,17 @@ def report(
     suite: Names = None,
     dataset: Names = None,
     learner: Names = None,
+    baseline: Annotated[str, Option(metavar="NAME", help="The calibrator that the others are paired with.")] = "energy",
+    pool_orders: Annotated[bool, Option("--pool-orders", help="Count other class orders as repeats.")] = False,
     db: Database = None,
 ) -> None:
     """Build the tables, the figures and the page from the database."""
     from tood_bench.report import build_report
+    from tood_bench.report.grid import Comparison
 
-    page = build_report(_store(results, db), out, _selection(suite, dataset, learner))
+    page = build_report(
+        _store(results, db), out, _selection(suite, dataset, learner), Comparison(baseline, pool_orders)
+    )
     print(f"Wrote {page}", file=sys.stderr)
 
 
@@ -145,6 +161,42 @@ def clean(
     clean_results(_store(results, db), _selection(suite, dataset, learner), unfinished, dry_run)
 
 
+@app.command()
+def prune(
+    suite: Annotated[
+        str | None, Argument(metavar="[SUITE]", help="Delete all that this suite no longer asks for.")
+    ] = None,
+    settings: Overrides = None,
+    results: Results = RESULTS,
+    data_root: DataRoot = DATA,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only list them.")] = False,
+    db: Database = None,
+) -> None:
+    """List the abandoned results, and delete them."""
+    from tood_bench.cli.running import planned_for
+    from tood_bench.cli.upkeep import prune_results
+    from tood_bench.errors import UserError
+
+    plan = planned_for(suite, settings or [], data_root, results, db, is_dry_run=True) if suite else None
+    if plan and plan.missing_data:
+        raise UserError(plan.missing_data)
+    prune_results(_store(results, db), plan, is_sure=yes, dry_run=dry_run)
+
+
+@app.command()
+def doctor(
+    device: Annotated[str, Option(metavar="D", help="By default every card, or else what a run would take.")] = "auto",
+    as_json: Annotated[bool, Option("--json", help="Print all of it as JSON, for a bug report.")] = False,
+) -> None:
+    """Check that this machine computes rightly, and time it."""
+    from tood_bench.cli.doctor import show_diagnosis
+
+    show_diagnosis(device, as_json=as_json)
+
+
+for command in (failures, package, predict):
+    app.command()(command)
 app.add_typer(data, name="data")
 
 

@@ -1,13 +1,15 @@
 """One display for all the runs of a command: bars on a terminal, and a line for each task in a log."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn
 
 from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import console, count, duration, say
+from tood_bench.data.contents import Watch
 from tood_bench.runs.pending import Event, PendingRun
 from tood_bench.store import Store
 
@@ -29,6 +31,12 @@ def add_bar(progress: Progress, label: str, total: int) -> Callable[[int], None]
     return partial(progress.advance, progress.add_task(label, total=total, stage=""))
 
 
+@contextmanager
+def watching() -> Iterator[Watch]:
+    with bars() as progress:
+        yield partial(add_bar, progress)
+
+
 class RunDisplay:
     """Also the one writer of the database: it collects whatever a worker says that it has posted."""
 
@@ -48,6 +56,8 @@ class RunDisplay:
         self.started = self.logged = time.monotonic()
 
     def begin(self, pending: PendingRun) -> None:
+        if pending.token in self.tasks:  # It starts again after a card's fault.
+            return
         self.tasks[pending.token] = self.progress.add_task(
             self.labels[pending.token], total=self.left[pending.token], stage=""
         )

@@ -1,15 +1,21 @@
-"""`tood-bench merge` and `tood-bench clean`."""
+"""`tood-bench merge`, `clean` and `prune`."""
 
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+
+import typer
 
 from tood_bench.cli.status import learner_labels
 from tood_bench.cli.terminal import count, print_table, say
 from tood_bench.errors import some
-from tood_bench.store import Selection, Store
+from tood_bench.runs.planned import Plan
+from tood_bench.store import Selection, Store, variants
 from tood_bench.store.merging import Merged
 from tood_bench.upkeep.cleaning import clean
 from tood_bench.upkeep.merging import copy_checkpoints, merge_records
+from tood_bench.upkeep.pruning import abandoned, prune
 
 
 def merge_results(sources: Sequence[Path], results: Path, db: str | None) -> None:
@@ -39,7 +45,7 @@ def _describe(source: Path, merged: Merged) -> None:
             f"Conflict: {run.dataset} {run.learner} seed {run.seed} ({run.id}) has other weights in {source} "
             f"from checkpoint {conflict.checkpoint} on. {outcome}"
         )
-    for each in merged.version_conflicts:
+    for each in (each for each in merged.version_conflicts if not each.method.startswith("images:")):
         guess = " It was trained with last, or was here first. Running a suite makes its own version current."
         say(
             f"{each.method} has two versions, and the results of {each.outdated} are kept as outdated. "
@@ -59,7 +65,7 @@ def clean_results(store: Store, selection: Selection, unfinished: bool, dry_run:
         ]
         print_table(["run", "dataset", "learner", "seed", "size", "needs retraining"], rows, right=["seed", "size"])
         total = f"{_size(sum(each.bytes for each in freed))} of {count(len(freed), 'run')}"
-        say(f"{'Would free' if dry_run else 'Freed'} {total}. The results stay, until retraining gives other weights.")
+        say(f"{'Would free' if dry_run else 'Freed'} {total}. The results stay.")
     else:
         say("There is nothing to free.")
     if cleaning.busy:
@@ -68,6 +74,24 @@ def clean_results(store: Store, selection: Selection, unfinished: bool, dry_run:
         say(f"Kept, as unfinished: {some([run.id for run in cleaning.unfinished])}. --unfinished frees those too.")
     if cleaning.strangers:
         say(f"Kept, as unknown to {store.name}: {some(cleaning.strangers)} in {store.folder / 'runs'}.")
+
+
+def prune_results(store: Store, plan: Plan | None, *, is_sure: bool, dry_run: bool) -> None:
+    if not (found := abandoned(store, plan)):
+        say("No result is abandoned.")
+        return
+    variant = variants(store.entries())
+    rows = [
+        [suite, run.id, run.dataset, run.learner, run.seed, entry.score.calibrator, variant[entry.score.id], reason]
+        for suite, entry, reason in found
+        for run in [entry.run]
+    ]
+    print_table(["suite", "run", "dataset", "learner", "seed", "calibrator", "variant", "why"], rows, right=["seed"])
+    what = f"{count(len(found), 'result')}, and the checkpoints of runs that have no other"
+    if dry_run or not (is_sure or (sys.stdin.isatty() and typer.confirm(f"Delete {what}?", err=True))):
+        say(f"Nothing was deleted. --yes deletes these {what}.")
+        return
+    say(f"Deleted {what}. To get the numbers back: tood-bench merge {shlex.quote(str(prune(store, found)))}")
 
 
 def _size(size: int) -> str:
