@@ -258,7 +258,7 @@ def test_a_dead_nodes_lock_lapses_where_there_is_no_flock(lab, monkeypatch, is_l
 
 def test_a_living_holder_keeps_its_lease(tmp_path, monkeypatch):
     monkeypatch.setattr("tood_bench.files._has_flock", lambda _: False)
-    monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 0.3)
+    monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 2.0)
     folder = RunFolder(tmp_path, "run")
     with lock_at(folder.lock):
         os.utime(folder.lock, (0, 0))
@@ -266,6 +266,5 @@ def test_a_living_holder_keeps_its_lease(tmp_path, monkeypatch):
             time.sleep(0.05)
             if folder.lock.stat().st_mtime:
                 break
-        monkeypatch.setattr("tood_bench.files.LEASE_SECONDS", 60)
         assert is_in_use(folder)
     assert not is_in_use(folder)
