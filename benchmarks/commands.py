@@ -1,53 +1,133 @@
-"""How long the quick commands take, and how a whole run grows at ten times the images, the tasks or the runs."""
+"""Each command in a process of its own, and the same from Python with its imports done."""
 
-import argparse
-import os
-import statistics
-import tempfile
+import contextlib
+import io
+import json
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from PIL import Image
-from timing import ROUNDS, command
+from inputs import image_sets, saved_outputs, table
+from timing import Bench, Row, command, duration, timed
 
-SUITE = """
-datasets: [{name: noise, train: train, test: test, near: [{name: other, path: other}], tasks: %d, image_size: 8}]
-backbone: convnet
-training: {epochs: 2, batch_size: 32, lr: 0.01}
-learners: [{name: replay, memory: 100, selection: random}]
-seeds: %s
-"""
-SIZES = {"base": (200, 4, 1), "10 x images": (2000, 4, 1), "10 x tasks": (200, 40, 1), "10 x runs": (200, 4, 10)}
-"""Training images a class, tasks of two classes, and seeds."""
-SPLITS = {"train": 1, "test": 5}
-"""By how much each is smaller than the training set."""
+import tood_bench
+
+REFERENCE = sorted((Path(__file__).parents[1] / "results" / "reference").glob("*.jsonl"))
+SUITE = {
+    "backbone": "convnet",
+    "training": {"epochs": 1, "batch_size": 32, "lr": 0.01},
+    "learners": [{"name": "replay", "memory": 100, "selection": "random"}],
+    "calibrators": ["energy", "mean_shift", "odin"],
+}
 
 
-def write_suite(folder: Path, images: int, tasks: int, seeds: int) -> Path:
-    random = np.random.default_rng(0)
-    sets = {f"{split}/{label}": images // share for label in range(2 * tasks) for split, share in SPLITS.items()}
-    for name, count in {**sets, "other": images}.items():
-        (folder / name).mkdir(parents=True)
-        for number in range(count):
-            Image.fromarray(random.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(folder / name / f"{number}.ppm")
-    (folder / "suite.yaml").write_text(SUITE % (tasks, list(range(seeds))), encoding="utf-8")
-    return folder / "suite.yaml"
+def rows(bench: Bench) -> Iterator[Row]:
+    yield Row("`--help`", "Command", "", duration(command("--help")))
+    for part in (_runs, _scores, _upkeep, _regression):
+        yield from part(bench)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data-root", default="data")
-    data_root = parser.parse_args().data_root
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["TOOD_BENCH_CACHE"] = scratch
-        for name, sizes in SIZES.items():
-            results = Path(scratch, name, "results")
-            seconds, memory = command("run", write_suite(results.parent, *sizes), "--results", results)
-            print(f"run, {name}: {seconds:.1f} s, {memory:.2f} GB")
-        quick = {
-            "--help": ["--help"],
-            "status": ["status", "--results", results],
-            "run cifar100 --dry-run": ["run", "cifar100", "--dry-run", "--data-root", data_root, "--results", results],
-        }
-        for name, arguments in quick.items():
-            print(f"{name}: {statistics.median(command(*arguments)[0] for _ in range(ROUNDS)):.2f} s")
+def _both(
+    feature: str, size: str, commands: Sequence[Sequence[Any]], calls: Sequence[Callable[[], Any]] = ()
+) -> Iterator[Row]:
+    yield Row(feature, "Command", size, duration(*(command(*each) for each in commands)))
+    if calls:
+        with contextlib.redirect_stderr(io.StringIO()):
+            seconds = [timed(call)() for call in calls]
+        yield Row(feature, "Python", size, duration(*seconds))
+
+
+def _written(path: Path, suite: dict[str, Any]) -> Path:
+    path.write_text(json.dumps(suite), "utf-8")
+    return path
+
+
+def _runs(bench: Bench) -> Iterator[Row]:
+    sizes = bench.sizes(8, 40, 400)
+    sets = [image_sets(bench.scratch, each, each // 4, 5 * each // 2) for each in sizes]
+    suites = [_written(bench.scratch / f"run-{at}.json", SUITE | {"datasets": [each]}) for at, each in enumerate(sets)]
+    size = f"{' / '.join(f'{15 * each:,}' for each in sizes)} images"
+    runs = [["run", each, "--results", each.with_suffix(""), "--device", bench.device] for each in suites]
+    yield from _both("`run`, filling the cache", size, runs)
+    again = [
+        lambda each=each: tood_bench.run(each, results=each.with_suffix(".again"), device=bench.device)
+        for each in suites
+    ]
+    with contextlib.redirect_stderr(io.StringIO()):
+        tood_bench.run(suites[0], results=bench.scratch / "warm", device=bench.device)
+        seconds = [timed(call)() for call in again]
+    yield Row("`run`, with the cache full", "Python", size, duration(*seconds))
+    yield from _both("`run`, when all is finished", size, runs, again)
+    chosen = [[each, "--learner", "replay", "--results", each.with_suffix("")] for each in suites]
+    tables = [
+        lambda each=each: tood_bench.image_scores(each, "replay", results=each.with_suffix("")) for each in suites
+    ]
+    yield from _both(
+        "`failures`, `image_scores`",
+        size,
+        [["failures", *each, "--out", bench.scratch / "page"] for each in chosen],
+        tables,
+    )
+    model = bench.scratch / "model"
+    yield from _both(
+        "`package`",
+        "",
+        [["package", *chosen[0], "--out", model]],
+        [lambda: tood_bench.package(suites[0], "replay", model, results=suites[0].with_suffix(""))],
+    )
+    calls = [lambda each=each: list(tood_bench.Model(model).predict(each["train"])) for each in sets]
+    size = f"{' / '.join(f'{10 * each:,}' for each in sizes)} images"
+    yield from _both("`predict`", size, [["predict", model, each["train"]] for each in sets], calls)
+    counts = bench.sizes(2, 3, 30_000)
+    files = [
+        _written(
+            bench.scratch / f"seeds-{each}.json", {"datasets": ["digits"], "learners": ["der"], "seeds": [*range(each)]}
+        )
+        for each in counts
+    ]
+    plans = [["run", each, "--dry-run", "--results", bench.scratch / "none"] for each in files]
+    command(*plans[0])
+    yield from _both("`run --dry-run`", f"{' / '.join(f'{each:,}' for each in counts)} seeds", plans)
+
+
+def _scores(bench: Bench) -> Iterator[Row]:
+    sizes = bench.sizes((4, 2, 40), (10, 5, 1000), (100, 10, 20_000))
+    folders = [saved_outputs(bench.scratch, *each) for each in sizes]
+    size = " / ".join(f"{tasks} steps of {2 * images:,}" for _, tasks, images in sizes) + " images"
+    yield from _both(
+        "`score`",
+        size,
+        [["score", each] for each in folders],
+        [lambda each=each: tood_bench.score(each) for each in folders],
+    )
+
+
+def _upkeep(bench: Bench) -> Iterator[Row]:
+    """On the one run above, and on the reference results."""
+    small, large = bench.scratch / "run-0", bench.scratch / "reference"
+    folders = bench.sizes(small, small, large)
+    merges = [["merge", small, "--results", bench.scratch / "copy"], ["merge", *REFERENCE, "--results", large]]
+    size = "One run" + " / the reference results" * (not bench.is_smoke)
+    yield from _both("`merge`", size, merges[: len(folders)])
+    yield from _both("`status`", size, [["status", "--results", each] for each in folders])
+    loads = [lambda each=each: tood_bench.load_results(each) for each in folders]
+    yield from _both("`export`, `load_results`", size, [["export", "--results", each] for each in folders], loads)
+    reports = [["report", "--results", each, "--out", each / "report"] for each in folders]
+    calls = (
+        [] if bench.is_smoke else [lambda each=each: tood_bench.build_report(each, each / "report") for each in folders]
+    )
+    yield from _both("`report`", size, reports, calls)
+
+
+def _regression(bench: Bench) -> Iterator[Row]:
+    sizes = bench.sizes(100, 500, 20_000)
+    shared = {"kind": "regression", "seeds": [1], "training": {"epochs": 2 if bench.is_smoke else 50}}
+    suites = [
+        _written(bench.scratch / f"table-{each}.json", shared | {"datasets": [table(bench.scratch, each)]})
+        for each in sizes
+    ]
+    calls = [
+        lambda each=each: tood_bench.run(each, results=each.with_suffix(".again"), device="cpu") for each in suites
+    ]
+    runs = [["run", each, "--results", each.with_suffix(""), "--device", "cpu"] for each in suites]
+    yield from _both("Five regressors", f"{' / '.join(f'{each:,}' for each in sizes)} rows", runs, calls)

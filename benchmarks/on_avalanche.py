@@ -3,10 +3,10 @@
 Images are decoded beforehand and held in memory, as torchvision's CIFAR holds them.
 """
 
-import argparse
+import json
 import multiprocessing
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from typing import Any
@@ -20,21 +20,25 @@ from avalanche.training import DER, LwF
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 from torchvision import transforms
-from workload import Workload, wait_for
+from workload import Workload
 
 from tood_bench.data.decoding import ImageFormat
+from tood_bench.devices import wait_for
 
 
 class OwnProcess:
     """Times `Training` or `Passes` in a process of its own, which has none of our settings."""
 
-    def __init__(self, work: type, arguments: argparse.Namespace, settings: Sequence[str]) -> None:
-        self.request = (work, tuple(vars(arguments).items()), tuple(settings))
+    def __init__(self, work: type, device: str, settings: Mapping[str, Any]) -> None:
+        self.request = (work, device, json.dumps(settings))
         self.process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
     def __call__(self) -> float:
         seconds, self.images = self.process.submit(_run, *self.request).result()
         return seconds
+
+    def close(self) -> None:
+        self.process.shutdown()
 
 
 def _run(*request: Any) -> tuple[float, int]:
@@ -43,8 +47,8 @@ def _run(*request: Any) -> tuple[float, int]:
 
 
 @cache
-def _prepared(work: type, arguments: tuple[tuple[str, Any], ...], settings: tuple[str, ...]) -> Any:
-    return work(Workload(argparse.Namespace(**dict(arguments)), settings))
+def _prepared(work: type, device: str, settings: str) -> Any:
+    return work(Workload(device, json.loads(settings)))
 
 
 class Pictures(Dataset):

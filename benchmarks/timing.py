@@ -1,16 +1,43 @@
 """Interleaved timing, so that a noisy machine slows every contender alike."""
 
-import os
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-
-ROUNDS = 5
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 Timed = Callable[[], float]
 """Does its work once, and gives the seconds that count."""
+Size = TypeVar("Size")
+
+
+class Row(NamedTuple):
+    feature: str
+    interface: str
+    input: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+
+
+@dataclass(frozen=True)
+class Bench:
+    scratch: Path
+    device: str
+    rounds: int
+    is_smoke: bool
+
+    def sizes(self, smoke: Size, *real: Size) -> Sequence[Size]:
+        return [smoke] if self.is_smoke else real
+
+    def interleaved(self, contenders: Mapping[str, Timed]) -> dict[str, list[float]]:
+        """After a round that warms up."""
+        skipped = 0 if self.is_smoke else 1
+        rounds = [{name: contender() for name, contender in contenders.items()} for _ in range(skipped + self.rounds)]
+        return {name: [each[name] for each in rounds[skipped:]] for name in contenders}
 
 
 def timed(work: Callable[[], object]) -> Timed:
@@ -22,26 +49,22 @@ def timed(work: Callable[[], object]) -> Timed:
     return seconds
 
 
-def interleaved(contenders: Mapping[str, Timed], *, warm_up: bool = True) -> dict[str, list[float]]:
-    rounds = [{name: contender() for name, contender in contenders.items()} for _ in range(warm_up + ROUNDS)]
-    return {name: [each[name] for each in rounds[warm_up:]] for name in contenders}
-
-
 def ratio(numerators: Sequence[float], denominators: Sequence[float]) -> str:
     """The median of the rounds' ratios, with their range."""
     ratios = [above / below for above, below in zip(numerators, denominators, strict=True)]
-    return f"{statistics.median(ratios):.3g} ({min(ratios):.3g} to {max(ratios):.3g})"
+    spread = f" ({min(ratios):.3g} to {max(ratios):.3g})" if len(ratios) > 1 else ""
+    return f"{statistics.median(ratios):.3g}{spread}"
 
 
 def rate(images: int, seconds: Sequence[float]) -> str:
     return f"{images / statistics.median(seconds):,.0f} images/s"
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Run tood-bench in a process of its own. Gives the seconds, and the peak memory in GB."""
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen([sys.executable, "-m", "tood_bench", *map(str, arguments)], stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"tood-bench {' '.join(map(str, arguments))} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e6
+def duration(*seconds: float) -> str:
+    return " / ".join(f"{each:.2f}" if each < 10 else f"{each:.0f}" for each in seconds) + " s"
+
+
+def command(*arguments: object) -> float:
+    """The seconds of tood-bench in a process of its own."""
+    call = [sys.executable, "-m", "tood_bench", *map(str, arguments)]
+    return timed(lambda: subprocess.run(call, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True))()

@@ -1,34 +1,32 @@
-"""Training speed against Avalanche: an epoch of CIFAR-10's second task, with the same batches and steps."""
+"""Against Avalanche: an epoch of the second task with ResNet-32, on batches of the same sizes."""
 
+from collections.abc import Iterator
+from contextlib import closing
 from functools import partial
 
 import on_avalanche
-from timing import interleaved, rate, ratio, timed
-from workload import Workload, read_arguments
-
-from tood_bench.learners.loop import TaskTraining
-
-IMAGES_A_CLASS = {"der": 320, "lwf": 640}
-"""Twenty steps of each."""
+import torch
+from inputs import image_sets
+from timing import Bench, Row, rate, ratio, timed
+from workload import Workload
 
 
-def epoch(training: TaskTraining) -> int:
-    return sum(training.epoch(0))
-
-
-if __name__ == "__main__":
-    arguments = read_arguments(__doc__)
-    for learner, size in IMAGES_A_CLASS.items():
-        settings = [f"learners=[{learner}]", f"datasets.train_per_class={size}"]
-        workload = Workload(arguments, settings)
-        theirs = on_avalanche.OwnProcess(on_avalanche.Training, arguments, settings)
-        ours = {precision: partial(epoch, workload.second_task(precision)) for precision in ("float32", "auto")}
-        if learner == "lwf":  # The suite leaves the teacher in training mode, as Avalanche does. Our default does not.
-            frozen = Workload(arguments, [*settings, "learners.teacher_in_train_mode=false"])
-            ours["auto, frozen teacher"] = partial(epoch, frozen.second_task("auto"))
-        seconds = interleaved({"avalanche": theirs, **{name: timed(work) for name, work in ours.items()}})
-        assert theirs.images == ours["auto"](), "The two did not train on as many images."
-        print(f"{learner}: Avalanche {rate(theirs.images, seconds['avalanche'])}")
-        for name in ours:
-            own = seconds[name]
-            print(f"  {name}: {rate(theirs.images, own)}, {ratio(seconds['avalanche'], own)} times as fast")
+def rows(bench: Bench) -> Iterator[Row]:
+    is_card = bench.device.startswith("cuda") or (bench.device == "auto" and torch.cuda.is_available())
+    (images,) = bench.sizes(8, 3200 if is_card else 192)
+    dataset = image_sets(bench.scratch, images, 2, 2)
+    for learner in bench.sizes("der", "der", "lwf"):
+        settings = {"datasets": [dataset], "learners": [learner]} | (
+            {"training.batch_size": 4} if bench.is_smoke else {}
+        )
+        workload = Workload(bench.device, settings)
+        ours = {each: partial(workload.epoch, workload.second_task(each), each) for each in workload.precisions}
+        with closing(on_avalanche.OwnProcess(on_avalanche.Training, bench.device, settings)) as theirs:
+            seconds = bench.interleaved({"peer": theirs, **{name: timed(work) for name, work in ours.items()}})
+        assert theirs.images == ours["float32"](), "The two did not train on as many images."
+        peer = f"Avalanche, {rate(theirs.images, seconds['peer'])}"
+        for precision in ours:
+            own, size = seconds[precision], f"{theirs.images:,} images, {precision}"
+            yield Row(
+                f"Training `{learner}`", "The loop", size, rate(theirs.images, own), peer, ratio(seconds["peer"], own)
+            )

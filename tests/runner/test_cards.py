@@ -34,7 +34,7 @@ GIB = 2**30
     ],
 )
 def test_jobs_default_to_what_the_machine_can_carry(monkeypatch, names, jobs, cores, run_gib, runs, expected):
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda name: ((80 if name == "cuda:0" else 6) * GIB, 0))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda card: ((6 if card else 80) * GIB, 0))
     monkeypatch.setattr(cards, "usable_cores", lambda: cores)
     monkeypatch.setattr(cards, "usable_memory", lambda: 128 * GIB)
     slots = cards.slots(names, jobs, run_gib * GIB, runs)

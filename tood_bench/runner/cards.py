@@ -36,7 +36,7 @@ def _runs_that_fit(device: str, run_bytes: int) -> int:
     if not device.startswith("cuda"):
         return 1
     try:
-        free, _ = torch.cuda.mem_get_info(device)
+        free, _ = torch.cuda.mem_get_info(torch.device(device).index or 0)
     except RuntimeError:  # Its worker will say what is wrong with the card.
         return 1
     return max(1, min(int(0.8 * free) // (CONTEXT_BYTES + run_bytes), MOST_RUNS_A_CARD))
