@@ -9,7 +9,7 @@ from pathlib import Path
 import typer
 
 from tood_bench.cli.status import learner_labels
-from tood_bench.cli.terminal import console, count, print_table, say
+from tood_bench.cli.terminal import console, count, print_lines, say
 from tood_bench.errors import UserError
 from tood_bench.records import Failure, moment
 from tood_bench.runner import slurm
@@ -49,7 +49,7 @@ def show_plan(plan: Plan, results: Path, db: str | None) -> None:
         state = "done" if not each.steps else "on Slurm" if run.id in queued else state
         rows.append([run.id, run.dataset, labels[run.id], run.seed, state, f"{each.images_to_train:,}"])
     unit = KINDS[plan.kind].unit
-    print_table(["run", "dataset", "learner", "seed", "state", unit], rows, right=["seed", unit])
+    print_lines(["run", "dataset", "learner", "seed", "state", unit], rows, right=["seed", unit])
     done, images = sum(not each.steps for each in listed), sum(each.images_to_train for each in listed)
     scores = sum(len(planned.scores) for planned in plan.runs)
     console().print(

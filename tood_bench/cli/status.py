@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from tood_bench.cli.terminal import console, count, duration, say
+from tood_bench.cli.terminal import console, count, duration, print_lines, say
 from tood_bench.records import Run
 from tood_bench.registry.source import find_modules_in, is_edited
 from tood_bench.store import Selection, Store, StoreEntry, distinguish
@@ -22,7 +22,7 @@ def show_status(results: Path, db: str | None, selection: Selection) -> None:
         return
     statuses = [run_status(of_run, activity) for of_run in by_run(selection.checked(entries, store.name))]
     labels = learner_labels([each.run for each in statuses])
-    _print_lines([HEADER, *(_row(each, labels[each.run.id]) for each in statuses)])
+    print_lines(HEADER, (_row(each, labels[each.run.id]) for each in statuses))
 
     states = Counter(each.state for each in statuses)
     tally = ", ".join(f"{states[state]:,} {state}" for state in STATES if states[state])
@@ -63,10 +63,3 @@ def _row(each: RunStatus, learner: str) -> list[str]:
     )
     counts = [f"{tasks}/{run.tasks}", f"{each.finished}/{each.results}"]
     return [run.id, run.dataset, learner, str(run.seed), each.state, *counts, *trained_on, each.note]
-
-
-def _print_lines(rows: Sequence[Sequence[str]]) -> None:
-    """Padded by hand: a table would fold ids and reasons over several lines, and takes seconds for a thousand runs."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -28,6 +28,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: 
     console().print(table)
 
 
+def print_lines(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
+    """For lists of runs. A table would fold ids and reasons over several lines, and takes seconds for a thousand."""
+    lines = [list(header), *([str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pads = [str.rjust if name in right else str.ljust for name in header]
+    for line in lines:
+        print("  ".join(pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)).rstrip())
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"

@@ -8,7 +8,7 @@ from pathlib import Path
 import typer
 
 from tood_bench.cli.status import learner_labels
-from tood_bench.cli.terminal import count, print_table, say
+from tood_bench.cli.terminal import count, print_lines, say
 from tood_bench.errors import some
 from tood_bench.runs.planned import Plan
 from tood_bench.store import Selection, Store, variants
@@ -63,7 +63,7 @@ def clean_results(store: Store, selection: Selection, unfinished: bool, dry_run:
             for each in freed
             for run in [each.run]
         ]
-        print_table(["run", "dataset", "learner", "seed", "size", "needs retraining"], rows, right=["seed", "size"])
+        print_lines(["run", "dataset", "learner", "seed", "size", "needs retraining"], rows, right=["seed", "size"])
         total = f"{_size(sum(each.bytes for each in freed))} of {count(len(freed), 'run')}"
         say(f"{'Would free' if dry_run else 'Freed'} {total}. The results stay.")
     else:
@@ -86,7 +86,7 @@ def prune_results(store: Store, plan: Plan | None, *, is_sure: bool, dry_run: bo
         for suite, entry, reason in found
         for run in [entry.run]
     ]
-    print_table(["suite", "run", "dataset", "learner", "seed", "calibrator", "variant", "why"], rows, right=["seed"])
+    print_lines(["suite", "run", "dataset", "learner", "seed", "calibrator", "variant", "why"], rows, right=["seed"])
     what = f"{count(len(found), 'result')}, and the checkpoints of runs that have no other"
     if dry_run or not (is_sure or (sys.stdin.isatty() and typer.confirm(f"Delete {what}?", err=True))):
         say(f"Nothing was deleted. --yes deletes these {what}.")
