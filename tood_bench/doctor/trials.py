@@ -55,7 +55,7 @@ class Trial:
 
     def reference(self) -> Outcome:
         """By the CPU's plainest kernels, which a run does not use."""
-        with torch.backends.mkldnn.flags(enabled=False):
+        with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
             return self.steps(CPU)
 
     def speed(self, device: torch.device, precision: str, seconds: float, *, may_capture: bool) -> float:
