@@ -61,6 +61,18 @@ class Lab:
         }
         (self.folder / "suite.yaml").write_text(yaml.safe_dump(document | keys))
 
+    def pretrained_suite(self, seed=0, **keys):
+        """On a tiny transformer, whose made-up weights are in the folder `weights`."""
+        import timm
+        import torch
+        from safetensors.torch import save_file
+
+        torch.manual_seed(seed)
+        (self.folder / "weights").mkdir(exist_ok=True)
+        save_file(timm.create_model("test_vit").state_dict(), self.folder / "weights" / "model.safetensors")
+        backbone = {"name": "timm:test_vit", "weights": "weights"}
+        self.suite(**{"datasets": [self.dataset(image_size=16)], "backbone": backbone} | keys)
+
     def command(self, *arguments):
         self.capture.readouterr()
         try:

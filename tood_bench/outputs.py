@@ -1,8 +1,8 @@
 """What a frozen model makes of some images. Training ends here and scoring begins here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +64,22 @@ class Head:
         return features @ self.weight.T + self.bias
 
 
+class Labelled(NamedTuple):
+    images: "torch.Tensor"
+    labels: "torch.Tensor"
+
+
+class HeadLesson(NamedTuple):
+    """How a detector has a copy of the head trained."""
+
+    key: str
+    """Lessons with the same key give the same head."""
+    loss: "Callable[[Callable[[torch.Tensor], torch.Tensor], Labelled, Labelled | None], torch.Tensor]"
+    """Given the function from images to the copy's logits, a batch of the task, and as many exemplars, if any."""
+    training: Mapping[str, Any]
+    """As a suite's `training`."""
+
+
 @dataclass(frozen=True)
 class Memory:
     """All that a calibrator may learn from: a few labelled ID images, and the model itself."""
@@ -76,6 +92,8 @@ class Memory:
     head: Head | None = None
     model: "torch.nn.Module | None" = None
     """Normalised images to the scored logits: a `tood_bench.networks.frozen.FrozenModel`."""
+    train_head: Callable[[HeadLesson], Head] | None = None
+    """Trains a copy of `head` on the newest task's images and the exemplars, less those of the whole memory."""
 
     @property
     def tasks(self) -> int:
@@ -113,6 +131,30 @@ class OodSet:
     responses: Responses
 
 
+class Conventions(NamedTuple):
+    """Where protocols differ in how they measure detection. Each is a setting of a dataset."""
+
+    ood_share: str = "whole"
+    id_images: str = "by_task"
+    fpr_positive: str = "ood"
+
+    @classmethod
+    def of(cls, recorded: Mapping[str, Any]) -> "Conventions":
+        return cls(*(recorded.get(f"dataset.{key}", usual) for key, usual in cls._field_defaults.items()))
+
+    def recorded(self) -> dict[str, str]:
+        """Those that are not the usual ones."""
+        return {f"dataset.{key}": its for key, its in self._asdict().items() if its != self._field_defaults[key]}
+
+    def ood_images(self, size: int, checkpoint: int, tasks: int) -> int:
+        """How many of a set's first images a checkpoint is tested on."""
+        if self.ood_share == "whole":
+            return size
+        if size < tasks:
+            raise UserError(f"An OOD set of {size} images cannot grow over {tasks} tasks.")
+        return (checkpoint + 1) * (size // tasks)
+
+
 @dataclass(frozen=True)
 class Outputs:
     """One checkpoint's responses to the calibration memory, the ID test images and each OOD set."""
@@ -126,6 +168,7 @@ class Outputs:
     test_probabilities: Floats | None = None
     """The learner's own class probabilities, from which conformal sets come. None where they are unknown."""
     memory_probabilities: Floats | None = None
+    conventions: Conventions = Conventions()  # noqa: RUF009 - a tuple
 
     @property
     def test_tasks(self) -> Integers:

@@ -10,7 +10,7 @@ import pytest
 from tood_bench.calibrators import CALIBRATORS, Responses, calibrator, cross_fitted_scores
 from tood_bench.metrics import detection
 
-NAMES = [name for name in CALIBRATORS.builtins if "model" not in calibrator(name).needs]
+NAMES = [name for name in CALIBRATORS.builtins if not {"model", "training"} & calibrator(name).needs]
 each_calibrator = pytest.mark.parametrize("name", NAMES)
 
 

@@ -17,7 +17,7 @@ from tood_bench.errors import UserError
 from tood_bench.metrics import detection
 from tood_bench.scoring.saved import read_step
 
-NAMES = [name for name in CALIBRATORS.builtins if "model" not in calibrator(name).needs]
+NAMES = [name for name in CALIBRATORS.builtins if not {"model", "training"} & calibrator(name).needs]
 
 
 def changed(data, offset=0.0, shift=0.0, times=1.0):

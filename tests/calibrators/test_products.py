@@ -33,7 +33,8 @@ def run_python(world, tmp_path):
 
 
 def test_scoring_on_a_cpu_imports_no_torch(run_python):
-    code = "with computing_on('cpu'): [scores(name) for name in CALIBRATORS.builtins if name != 'odin']\n"
+    code = "names = [name for name in CALIBRATORS.builtins if name not in ('odin', 'ber', 'logit_norm')]\n"
+    code += "with computing_on('cpu'): [scores(name) for name in names]\n"
     assert run_python(code + "print('torch' in sys.modules)") == ["False"]
 
 

@@ -43,7 +43,7 @@ def write_format_1(path, **header):
     )
 
 
-@pytest.mark.parametrize("name", [name for name in CALIBRATORS.builtins if name != "odin"])
+@pytest.mark.parametrize("name", [name for name in CALIBRATORS.builtins if name not in ("odin", "ber", "logit_norm")])
 def test_a_loaded_calibrator_scores_as_before(name, world, tmp_path, recwarn):
     data = world()
     fitted = calibrator(name).fitted(data.memory)

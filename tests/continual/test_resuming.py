@@ -19,20 +19,31 @@ LEARNERS = {
     "released der": {"name": "der", "memory": 60, "selection": "random", "joint_forward": True, "augment_twice": True},
     "released lwf": {"name": "lwf", "teacher_in_train_mode": True},
     "adamw": {"name": "finetune", "training": {"optimizer": "adamw", "lr": 0.01}},
+    **{name: {"name": name, "memory": 60} for name in ("lucir", "expanding_der", "foster")},
+    "slca": {"name": "slca", "draws": 12, "alignment_epochs": 3},
+    "l2p": {"name": "l2p"},
+    "adapted ranpac": {"name": "ranpac", "projection": 50, "adapter": 4, "training": {"epochs": 8}},
+    "ranpac": {"name": "ranpac", "projection": 50},
+    **{name: {"name": name} for name in ("simple_cil", "fecam")},
 }
+CLOSED_FORM = ("ranpac", "simple_cil", "fecam")
+ON_A_TRANSFORMER = ("l2p", "adapted ranpac", *CLOSED_FORM)
 
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_killed_again_and_again(lab, name):
-    lab.suite(learners=[LEARNERS[name]], training={"epochs": 3, "batch_size": 24, "lr": 0.05})
+    suite = lab.pretrained_suite if name in ON_A_TRANSFORMER else lab.suite
+    suite(learners=[LEARNERS[name]], training={"epochs": 3, "batch_size": 24, "lr": 0.05})
     lab.run("--results", "unbroken")
     moments, kills, resumed_within_a_task = random.Random(name), 0, False
-    while status := status_of(start(lab.folder, RUN, moments.randrange(6, 18 + 2 * kills), signal.SIGKILL)):
+    while status := status_of(
+        start(lab.folder, RUN, moments.randrange(6, (10 if name in CLOSED_FORM else 18) + 2 * kills), signal.SIGKILL)
+    ):
         assert status == -signal.SIGKILL, (lab.folder / "log.txt").read_text()
         kills += 1
         resumed_within_a_task |= any(lab.results.glob("runs/*/unfinished-task.safetensors"))
-    assert kills >= 3
-    assert resumed_within_a_task
+    assert kills >= (1 if name in CLOSED_FORM else 3)
+    assert resumed_within_a_task or name in CLOSED_FORM
     assert len(lab.rows()) == 2
     assert lab.rows() == lab.rows("unbroken")
 

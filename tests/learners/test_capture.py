@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from learners.test_methods import EVERY
+from learners.test_methods import STEPPING
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
@@ -62,7 +62,7 @@ SCHEDULE = {"epochs": 6, "batch_size": 12, "clip_norm": 1, "drops": [0.6, 0.8]}
 @pytest.mark.parametrize(
     ("name", "settings", "training"),
     [
-        *((*each, {}) for each in EVERY),
+        *((*each, {}) for each in STEPPING),
         ("wa", {"memory": 60}, {"optimizer": "adamw", "schedule": "cosine", "warmup": 1}),
     ],
 )
@@ -73,7 +73,7 @@ def test_a_replayed_step_gives_the_plain_loops_weights(make_learner, monkeypatch
     replayed = make_learner(name, training=SCHEDULE | training, **settings)
     tasks = trained(replayed)
     assert [each.capture_fault for each in tasks] == [None] * 3
-    assert tasks[-1].replays >= 6
+    assert tasks[0 if name == "ranpac" else -1].replays >= 6
     assert state_digest(learner_state(replayed)) == state_digest(learner_state(plain))
 
 

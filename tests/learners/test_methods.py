@@ -26,8 +26,17 @@ RELEASED = {
     | dict.fromkeys(["joint_forward", "augment_twice", "grey_border", "shared_crop", "pad_logits"], True),
     "lwf": {"divide_by_tasks": True, "teacher_in_train_mode": True},
 }
-EVERY = [(name, MEMORY if "memory" in LEARNERS.find(name).settings.model_fields else {}) for name in LEARNERS.builtins]
-EVERY += RELEASED.items()
+SMALL = {"ranpac": {"projection": 50}, "slca": {"draws": 8, "alignment_epochs": 4}}
+EVERY = [
+    (name, MEMORY if "memory" in LEARNERS.find(name).settings.model_fields else SMALL.get(name, {}))
+    for name in LEARNERS.builtins
+]
+EVERY += [*RELEASED.items(), ("ranpac", {"projection": 50, "adapter": 4})]
+STEPPING = [
+    (name, settings)
+    for name, settings in EVERY
+    if LEARNERS.find(name).settings(**settings).images_an_epoch(TaskSize(np.full(2, 20), 0, 8))
+]
 
 
 def learn(learner, tasks):
@@ -35,7 +44,7 @@ def learn(learner, tasks):
     counts = []
     for task in tasks:
         training = TaskTraining(learner, task, seed=1)
-        counts.append(sum(sum(training.epoch(epoch)) for epoch in range(learner.training.epochs)))
+        counts.append(sum(sum(training.epoch(epoch)) for epoch in range(len(training.epochs))))
         training.finish()
     return counts
 
@@ -45,12 +54,12 @@ def accuracy(learner, classes):
     return (learner.class_scores(learner.features_of(rows)).argmax(1) == learner.labels_of(rows)).float().mean()
 
 
-@pytest.mark.parametrize(("name", "settings"), EVERY)
+@pytest.mark.parametrize(("name", "settings"), STEPPING)
 def test_a_step_runs_on_the_meta_device(make_learner, name, settings):
     """So it never waits for a device's result, and mixes no devices."""
     backbone = ResNet32(ResNet32Settings(), 8) if name == "der" else None
     learner = make_learner(name, device="meta", backbone=backbone, training={"clip_norm": 1}, **settings)
-    for task in (0, 1):
+    for task in (0,) if name == "ranpac" else (0, 1):
         training = TaskTraining(learner, task, seed=1)
         assert training.step(next(training.inputs(0))).is_meta
         assert training.update.optimizer.state
@@ -65,7 +74,7 @@ def test_the_planned_images_are_about_those_trained_on(make_learner, name, setti
     assert sum(learn(learner, range(3))) == pytest.approx(sum(planned), rel=0.15)
 
 
-@pytest.mark.parametrize("name", ["icarl", "bic", "der", "wa", "replay", "er_ace"])
+@pytest.mark.parametrize("name", ["icarl", "bic", "der", "wa", "replay", "er_ace", "lucir", "expanding_der", "foster"])
 def test_a_memory_keeps_the_first_task(make_learner, name):
     learner = make_learner(name, training={"epochs": 8}, **MEMORY)
     learn(learner, range(3))

@@ -9,8 +9,9 @@ from tood_bench import settings
 from tood_bench.errors import UserError
 from tood_bench.outputs import Floats, Head, Memory, Responses
 
-Need = Literal["features", "head", "model"]
+Need = Literal["features", "head", "model", "training"]
 
+_NAMES = {"training": "training images"}
 _VALUES_AT_ONCE = 2**17
 _FEWEST_ROWS_AT_ONCE = 512
 _HEAD_TOLERANCE = 0.05  # Of the largest logit: wide enough for half precision.
@@ -44,8 +45,13 @@ class Calibrator(ABC):
 
     def fitted(self, memory: Memory) -> Self:
         """A new calibrator with these settings, fitted on the memory. No earlier fit can leak into it."""
-        present = {"features": memory.responses.features, "head": memory.head, "model": memory.model}
-        if missing := sorted(need for need in self.needs if present[need] is None):
+        present = {
+            "features": memory.responses.features,
+            "head": memory.head,
+            "model": memory.model,
+            "training": memory.train_head,
+        }
+        if missing := sorted(_NAMES.get(need, need) for need in self.needs if present[need] is None):
             raise UserError(f"It needs the {' and the '.join(missing)}, which these outputs lack.")
         _check_memory(memory)
         fresh = type(self)(**self.settings.model_dump())

@@ -40,6 +40,8 @@ CALIBRATORS = Registry(
         "she": Builtin("tood_bench.calibrators.predicted_class:She", "SHE"),
         "fdbd": Builtin("tood_bench.calibrators.predicted_class:Fdbd", "fDBD"),
         "nci": Builtin("tood_bench.calibrators.predicted_class:Nci", "NCI"),
+        "ber": Builtin("tood_bench.calibrators.trained_head:BidirectionalEnergy", "BER"),
+        "logit_norm": Builtin("tood_bench.calibrators.trained_head:LogitNorm", "LogitNorm"),
     },
     families={
         "openood": (

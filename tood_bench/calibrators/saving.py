@@ -1,7 +1,7 @@
 """A fitted calibrator in a file: its name, settings and memory, from which loading fits it again.
 
 The file is a NumPy archive of plain arrays and one JSON text. It holds no code and nothing of a calibrator's
-inner state, so it outlives changes to either.
+inner state but a trained head, so it outlives changes to either.
 """
 
 import json
@@ -18,9 +18,10 @@ import numpy as np
 from tood_bench.calibrators.base import Calibrator
 from tood_bench.calibrators.catalog import CALIBRATORS
 from tood_bench.calibrators.tensors import IMAGES_AT_ONCE, TensorImages, device_of, tensor
+from tood_bench.calibrators.trained_head import TrainedHead
 from tood_bench.errors import UserError, located
 from tood_bench.files import atomic
-from tood_bench.outputs import Head, Memory, Responses
+from tood_bench.outputs import Head, HeadLesson, Memory, Responses
 
 if TYPE_CHECKING:
     from torch import nn
@@ -64,6 +65,8 @@ def calibrator_arrays(fitted: Calibrator) -> dict[str, np.ndarray]:
         arrays["features"] = memory.responses.features
     if memory.head is not None:
         arrays |= {"head_weight": memory.head.weight, "head_bias": memory.head.bias}
+    if isinstance(fitted, TrainedHead):  # Its training images are not saved.
+        arrays |= {f"{fitted.key}_weight": fitted.head.weight, f"{fitted.key}_bias": fitted.head.bias}
     if "model" in fitted.needs and (images := memory.responses.images) is not None:
         arrays["images"] = np.concatenate([batch.cpu().numpy() for batch in images.batches(IMAGES_AT_ONCE)])
     return {key: np.array(values, order="C") for key, values in arrays.items()}
@@ -135,4 +138,10 @@ def _memory(arrays: Mapping[str, np.ndarray], model: "nn.Module | None") -> Memo
     )
     head = Head(arrays["head_weight"], arrays["head_bias"]) if "head_weight" in arrays else None
     responses = Responses(arrays["logits"], arrays.get("features"), images)
-    return Memory(responses, arrays["labels"], arrays["task_of_class"], head, model)
+
+    def saved_head(lesson: HeadLesson) -> Head:
+        if f"{lesson.key}_weight" not in arrays:
+            raise UserError("It needs the training images, which a saved calibrator lacks.")
+        return Head(arrays[f"{lesson.key}_weight"], arrays[f"{lesson.key}_bias"])
+
+    return Memory(responses, arrays["labels"], arrays["task_of_class"], head, model, saved_head)

@@ -9,6 +9,7 @@ from torch import Tensor
 from tood_bench.calibrators.numerics import unit_length
 from tood_bench.continual.config import EvaluationConfig
 from tood_bench.continual.features import LARGEST_KEPT_BYTES, Features
+from tood_bench.continual.head_copy import HeadCopies
 from tood_bench.continual.images import ImageSources, memory_images
 from tood_bench.continual.memory import augmentation_seed, shuffled_rows, within_quota
 from tood_bench.continual.training import Checkpoint, Trainer
@@ -41,9 +42,10 @@ class Evaluator:
         tasks = [self._test_images(evaluation, task) for task in range(checkpoint.number + 1)]
         test_images = ImageRows(tasks[0].source, np.concatenate([task.rows for task in tasks]))
         test_features = np.concatenate([features.of(evaluation.test, task) for task in tasks])
-        ood = []
+        ood, conventions = [], evaluation.dataset.conventions
         for group, listing in evaluation.dataset.ood:
-            images = ImageRows(self.sources.open(listing, format, is_tested=True), np.arange(len(listing)))
+            count = conventions.ood_images(len(listing), checkpoint.number, self.config.stream.tasks)
+            images = ImageRows(self.sources.open(listing, format, is_tested=True), np.arange(count))
             ood.append(OodSet(listing.name, group, _responses(checkpoint, features.of(listing, images), images)))
         memory = self.memory(features, evaluation, with_model=with_model)
         test_probabilities = _probabilities(checkpoint, test_features)
@@ -55,6 +57,7 @@ class Evaluator:
             test_predictions=test_probabilities.argmax(axis=1),
             test_probabilities=test_probabilities,
             memory_probabilities=_probabilities(checkpoint, memory.responses.features),
+            conventions=conventions,
         )
 
     def test_rows(self, evaluation: EvaluationConfig, checkpoint: int) -> Integers:
@@ -87,6 +90,7 @@ class Evaluator:
             task_of_class,
             head and Head(*(each.numpy(force=True) for each in head)),
             learner.frozen_model() if with_model else None,
+            HeadCopies(learner, self.config.seed, rows[:0] if calibration.source == "held_out" else rows),
         )
 
     def _ranked(self, features: Features, evaluation: EvaluationConfig, listing: Listing, labels: Integers) -> Integers:

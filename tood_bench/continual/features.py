@@ -5,13 +5,12 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-import torch
-
+from tood_bench.continual.forward import forwarded
 from tood_bench.continual.freshness import contents_of
 from tood_bench.continual.training import Checkpoint
 from tood_bench.data.listing import Listing
 from tood_bench.data.sources import ImageRows
-from tood_bench.errors import UserError
+from tood_bench.errors import located
 from tood_bench.files import save_arrays, sound_arrays
 from tood_bench.networks.network import Network
 from tood_bench.outputs import Floats
@@ -30,6 +29,11 @@ class Features:
     def network(self) -> Network:
         return self.checkpoint.learner.network.frozen()
 
+    @cached_property
+    def _cache_key(self) -> str:
+        assert self.checkpoint.cache
+        return self.checkpoint.cache.key_of(self.checkpoint.learner.network, self.checkpoint.progress.precision)
+
     def of(self, listing: Listing, images: ImageRows) -> Floats:
         rows = hashlib.sha256(images.rows.tobytes()).hexdigest()
         key = digest(
@@ -47,6 +51,10 @@ class Features:
         return self._known[key]
 
     def _kept(self, key: str, listing: Listing, images: ImageRows) -> Floats:
+        cache, learner = self.checkpoint.cache, self.checkpoint.learner
+        is_augmented = images.augment_seed is not None and images.source.format.augmentation != "none"
+        if cache and learner.caches_features and not is_augmented:
+            return cache.of(learner.network, self._cache_key, listing, images)
         if self.folder is None:
             return self._forward(listing, images)
         path = self.folder / f"{self.checkpoint.number}-{key}.npz"
@@ -56,15 +64,6 @@ class Features:
         save_arrays(path, features=features)
         return features
 
-    @torch.inference_mode()
     def _forward(self, listing: Listing, images: ImageRows) -> Floats:
-        size, features = images.source.forward_batch, torch.empty(0)
-        for number, batch in enumerate(images.batches(size)):
-            part = self.network.features(batch)
-            if not number:  # Filled in place: thousands of small results between large maps would fragment the heap.
-                features = part.new_empty(len(images.rows), part.shape[1])
-            features[number * size : number * size + len(part)] = part
-            self.advance(len(batch))
-        if not features.isfinite().all():
-            raise UserError(f"Checkpoint {self.checkpoint.number} gives NaN or infinite features on {listing.name}.")
-        return features.cpu().numpy()
+        with located(f"Checkpoint {self.checkpoint.number}"):
+            return forwarded(self.network, listing, images, self.advance)

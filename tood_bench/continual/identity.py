@@ -17,7 +17,7 @@ from tood_bench.suite.methods import ConfiguredMethod
 
 def run_record(config: RunConfig, *, is_amended: bool) -> Run:
     dataset, format = config.dataset, config.dataset.format
-    images = [format.size, format.mean, format.std, format.augmentation]
+    images = [format.size, format.mean, format.std, format.augmentation, *format.added_settings.items()]
     data = [dataset.name, dataset.train.fingerprint, images, config.stream.order, config.stream.sizes]
     method = [config.backbone.identity(), config.learner.identity(), config.training.changed(), config.precision]
     shared = {"training:shared": str(catalog.TRAINING_VERSION)} if catalog.TRAINING_VERSION > 1 else {}
@@ -31,6 +31,7 @@ def run_record(config: RunConfig, *, is_amended: bool) -> Run:
         "dataset.mean": list(format.mean),
         "dataset.std": list(format.std),
         "dataset.augmentation": format.augmentation,
+        **{f"dataset.{key}": value for key, value in format.added_settings.items()},
         "backbone.name": config.backbone.method.name,
         **config.backbone.settings.flat("backbone"),
         **config.training.flat("training"),
@@ -55,6 +56,7 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
     dataset, is_held_out = config.dataset, calibration.source == "held_out"
     ood = [[group, listing.name, listing.fingerprint] for group, listing in dataset.ood]
     tested = [test.fingerprint, *([dataset.val.fingerprint] if is_held_out and dataset.val else [])]
+    conventions = dataset.conventions.recorded()
     is_limited = any(len(listing) < listing.listed for _, listing in dataset.ood)
     settings = {
         "dataset.near": [listing.name for group, listing in dataset.ood if group == "near"],
@@ -63,6 +65,7 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
         "dataset.ood_limit": dataset.settings.ood_limit if is_limited else None,
         "dataset.preprocessing": dataset.settings.preprocessing,
         "dataset.test_list": "openood" if test.listed == dataset.test_without_val.listed else "paper",
+        **conventions,
         **calibration.flat("calibration"),
         "fingerprint.test": test.fingerprint,
         "fingerprint.ood": digest(ood),
@@ -78,7 +81,7 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
         *(each for _, each in dataset.ood),
         *([dataset.val] if is_held_out and dataset.val else []),
     ]
-    own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed()])
+    own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed(), *conventions.items()])
     return Evaluation(own, run.id, settings, sets, caveats(config, settings, sets), recorded_files(*used))
 
 

@@ -71,8 +71,16 @@ def _of_data(config: RunConfig, sets: Sequence[ImageSet]) -> Iterator[str]:
 def _of_evaluation(config: RunConfig, evaluation: Mapping[str, Any], paper: ContinualSuite) -> Iterator[str]:
     benchmark, format = OPENOOD[config.dataset.name], config.dataset.format
     theirs = (benchmark.image_size, False, benchmark.mean, benchmark.paper_std or benchmark.std, benchmark.augmentation)
-    if (format.size, format.is_cropped, format.mean, format.std, format.augmentation) != theirs:
+    if (
+        format.size,
+        format.is_cropped,
+        format.mean,
+        format.std,
+        format.augmentation,
+    ) != theirs or format.added_settings:
         yield "another preprocessing"
+    if conventions := config.dataset.conventions.recorded():
+        yield f"other conventions: {', '.join(key.removeprefix('dataset.') for key in conventions)}"
     if evaluation["dataset.test_list"] != "paper":
         yield "tested without the val list"
     calibration = paper.calibrations[0].resolved(benchmark.classes).flat("calibration")

@@ -94,6 +94,9 @@ def _planned_run(suite: ContinualSuite, config: RunConfig) -> PlannedRun:
     with located(learner.where):
         learner.settings.check(dataset.classes)
         _check_class_sizes(config)
+    for _, listing in dataset.ood:
+        with located(listing.name):
+            dataset.conventions.ood_images(len(listing), 0, config.stream.tasks)
     is_amended = learner.settings.is_amended(tasks)
     run = identity.run_record(config, is_amended=is_amended)
     validation = [each for each in (dataset.val, dataset.val_ood) if each and suite.tunes]
@@ -116,7 +119,7 @@ def _planned_run(suite: ContinualSuite, config: RunConfig) -> PlannedRun:
         run,
         list(evaluations.values()),
         list(scores.values()),
-        [config.training.epochs * learner.settings.images_an_epoch(task) for task in tasks],
+        [config.training.of_task(at).epochs * learner.settings.images_an_epoch(task) for at, task in enumerate(tasks)],
         config,
         [each.method for each in (learner, config.backbone, *suite.calibrators)],
         labels,

@@ -12,7 +12,7 @@ from tood_bench.continual.saved_seeds import SAVED_FACTS, saved_facts
 from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.errors import UserError
 from tood_bench.learners.catalog import LEARNERS
-from tood_bench.outputs import Floats, Outputs
+from tood_bench.outputs import Conventions, Floats, Outputs
 from tood_bench.records import Evaluation, ImageFiles, ImageSet, Membership, Record, Run, moment
 from tood_bench.scoring.loop import ScoringLoop
 from tood_bench.scoring.saved import file_digest, open_step, read_step, step_files
@@ -81,7 +81,7 @@ def score_saved(
     loop = ScoringLoop(run, explain)
     for number, path in enumerate(files):
         step = last if path == files[-1] else open_step(path, number)
-        outputs = _with_names(step.outputs, origin)
+        outputs = _as_in_suite(step.outputs, origin)
         _check_same_stream(path, outputs, last.outputs)
         duplicates |= {sets: max(count, duplicates.get(sets, 0)) for sets, count in step.duplicates.items()}
         if outputs.test.features is not None and _is_same_test(outputs, last.outputs, number):
@@ -160,10 +160,17 @@ def _evaluation(run: Run, last: Outputs, origin: Origin) -> Evaluation:
     return Evaluation(digest([run.id]), run.id, settings, sets, [OUTSIDE, *origin.caveats], origin.images)
 
 
-def _with_names(outputs: Outputs, origin: Origin) -> Outputs:
-    """Keys are read in lower case, but a suite's OOD sets keep the case that it gave them."""
+def _as_in_suite(outputs: Outputs, origin: Origin) -> Outputs:
+    """Under its conventions. Keys are read in lower case, but its OOD sets keep the case that it gave them."""
     names = {each["name"].lower(): each["name"] for each in origin.sets if each["role"] in ("near", "far")}
-    return replace(outputs, ood=tuple(replace(ood, name=names.get(ood.name, ood.name)) for ood in outputs.ood))
+    conventions, sets = Conventions.of(origin.evaluation_settings), []
+    for ood in outputs.ood:
+        responses = ood.responses
+        if conventions.ood_share == "growing":
+            tasks = origin.run_settings["dataset.tasks"]
+            responses = responses.take(slice(conventions.ood_images(len(responses), outputs.memory.tasks - 1, tasks)))
+        sets.append(replace(ood, name=names.get(ood.name, ood.name), responses=responses))
+    return replace(outputs, ood=tuple(sets), conventions=conventions)
 
 
 def _check_same_stream(path: Path, outputs: Outputs, last: Outputs) -> None:

@@ -6,11 +6,12 @@ import numpy as np
 import torch
 
 from tood_bench.calibrators import PremiseError, cross_fitted_scores
-from tood_bench.continual.config import RunConfig
+from tood_bench.continual.config import EvaluationConfig, RunConfig
 from tood_bench.continual.features import LARGEST_KEPT_BYTES
 from tood_bench.continual.images import needed_images
 from tood_bench.continual.plan import memory_sizes, task_sizes
 from tood_bench.continual.plug_in_trial import try_plug_in
+from tood_bench.continual.pretrained_weights import without_pretrained
 from tood_bench.continual.training import new_learner
 from tood_bench.data.sources import LARGEST_RESIDENT_BYTES, ImageRows, NoiseImages
 from tood_bench.errors import Problems, UserError, located, some
@@ -65,6 +66,7 @@ class SmokeCheck:
         for evaluation in config.evaluations:
             if evaluation.calibration.source == "replay":
                 _check_exemplars(config)
+                _check_none_trains(evaluation)
             for checkpoint in {0, config.stream.tasks - 1}:
                 sizes = memory_sizes(config, evaluation.calibration, checkpoint)
                 task_of_class = config.stream.task_of_class(checkpoint)
@@ -78,6 +80,15 @@ class SmokeCheck:
         count = len(self._tried)
         self._tried.add(digest(case))
         return len(self._tried) > count
+
+
+def _check_none_trains(evaluation: EvaluationConfig) -> None:
+    for choice in evaluation.calibrators.values():
+        if "training" in choice.method.load().needs:
+            raise UserError(
+                f'{choice.where}: "{choice.method.name}" trains on the exemplars, so they cannot set its threshold. '
+                "Take the calibration.source train or held_out."
+            )
 
 
 def _check_exemplars(config: RunConfig) -> None:
@@ -104,7 +115,8 @@ def _footprint(config: RunConfig, learner: Learner) -> Footprint:
     # Up to three batches a step, once for the plain step and once for each of two recordings. A network has its
     # gradient, momentum, teacher, and the copies that check a recording.
     device = 9 * config.training.batch_size * sum(maps) // 2 + 12 * weights + resident + features
-    return Footprint(weights + (features if features <= LARGEST_KEPT_BYTES else 0), device)
+    saved = state_bytes(without_pretrained(learner, learner_state(learner)))
+    return Footprint(saved + (features if features <= LARGEST_KEPT_BYTES else 0), device)
 
 
 def _try(
@@ -128,7 +140,12 @@ def _try(
     model = FrozenModel(learner.network, rows, learner.class_scores, learner.device) if needs_model else None
     images = ImageRows(learner.data.source, np.arange(len(labels)))
     memory = Memory(
-        Responses(head(features), features, images), labels, task_of_class, head if is_affine else None, model
+        Responses(head(features), features, images),
+        labels,
+        task_of_class,
+        head if is_affine else None,
+        model,
+        lambda _: head,
     )
     try:
         if needs_model:

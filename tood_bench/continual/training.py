@@ -6,13 +6,16 @@ Every task starts from the file that the previous one left, so a resumed run tak
 import time
 from contextlib import closing
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from tood_bench.continual.config import RunConfig
+from tood_bench.continual.feature_cache import FeatureCache
 from tood_bench.continual.freshness import contents_of
+from tood_bench.continual.pretrained_weights import with_pretrained, without_pretrained
 from tood_bench.continual.watching import EpochWatch
 from tood_bench.data.sources import ImageSource
 from tood_bench.errors import UserError
@@ -30,7 +33,7 @@ from tood_bench.runs.checkpoints import (
     save_checkpoint,
     state_digest,
 )
-from tood_bench.runs.pending import Event, Listener, PendingRun
+from tood_bench.runs.pending import FORWARD_COST, Event, Listener, PendingRun
 from tood_bench.runs.progress import continued_on, first_progress, now
 from tood_bench.seeds import derived_seed
 from tood_bench.suite.methods import ConfiguredMethod
@@ -43,15 +46,17 @@ class Checkpoint:
     learner: Learner
     progress: Progress
     training: TrainingStep | None = None
+    cache: FeatureCache | None = None
 
     @property
     def number(self) -> int:
         return self.progress.trained_tasks - 1
 
 
-def new_learner(config: RunConfig, source: ImageSource, precision: str) -> Learner:
+def new_learner(config: RunConfig, source: ImageSource, precision: str, cache: FeatureCache | None = None) -> Learner:
     torch.manual_seed(derived_seed(config.seed, "initial weights"))
-    data = TrainingData(source, config.stream.columns(config.dataset.train.labels), config.stream.task_of_class())
+    labels, cached = config.stream.columns(config.dataset.train.labels), cache and partial(cache.of_training, precision)
+    data = TrainingData(source, labels, config.stream.task_of_class(), cached)
     return assembled(config.backbone, config.learner, config.training, data, precision)
 
 
@@ -73,6 +78,7 @@ class Trainer:
         self.pending, self.source, self.listen = pending, source, listen
         self.config: RunConfig = pending.planned.config
         self.folder, self.contents = pending.folder, contents_of(self.config.dataset.train).digest
+        self.cache = FeatureCache(self.config, source, lambda count: listen(Event(work=FORWARD_COST * count)))
 
     def checkpoint(self, task: int) -> Checkpoint:
         """The kept checkpoint, or a newly trained one. All earlier ones must be sound."""
@@ -89,15 +95,19 @@ class Trainer:
     def restore(self, task: int) -> Checkpoint:
         state = self._read(self.folder.checkpoint(task))
         progress = Progress(**state["progress"])
-        learner = restored_learner(new_learner(self.config, self.source, progress.precision), task, state)
-        return Checkpoint(learner, progress, TrainingStep(**state["training"]) if "training" in state else None)
+        training = TrainingStep(**state["training"]) if "training" in state else None
+        return Checkpoint(self._restored(task, state), progress, training, self.cache)
+
+    def _restored(self, task: int, state: dict[str, Any]) -> Learner:
+        fresh = new_learner(self.config, self.source, state["progress"]["precision"], self.cache)
+        return restored_learner(fresh, task, with_pretrained(fresh, state))
 
     def _train(self, task: int) -> Checkpoint:
         before, device = self.restore(task - 1) if task else None, self.source.device
         unfinished = self._unfinished(before.progress.weights if before else [])
         progress = before.progress if before else first_progress(self.pending, self.config.precision, device)
         progress = continued_on(Progress(**unfinished["progress"]) if unfinished else progress, device)
-        learner = before.learner if before else new_learner(self.config, self.source, progress.precision)
+        learner = before.learner if before else new_learner(self.config, self.source, progress.precision, self.cache)
         if not before:
             learner.network.backbone.load_pretrained()
 
@@ -106,7 +116,7 @@ class Trainer:
         done, images, epochs = 0, progress.train_images, len(training.epochs)
         if unfinished:
             done, training.curve = unfinished["epochs"], unfinished.get("curve", [])
-            load_state(learner, unfinished)
+            load_state(learner, with_pretrained(learner, unfinished))
             training.resume(done, unfinished["optimizer"]["state"])
             self.listen(Event(kept_work=self.pending.planned.task_images[task] * done / epochs))
 
@@ -120,7 +130,8 @@ class Trainer:
                 if time.monotonic() - saved_at >= self.pending.options.seconds_between_saves and epoch + 1 < epochs:
                     place = {"optimizer": {"state": training.update.optimizer_state()}, "epochs": epoch + 1}
                     rest = {"progress": asdict(so_far()), "curve": training.curve, **self._beside(learner)}
-                    save_checkpoint(self.folder.unfinished_task, learner_state(learner) | place | rest)
+                    state = without_pretrained(learner, learner_state(learner))
+                    save_checkpoint(self.folder.unfinished_task, state | place | rest)
                     saved_at = time.monotonic()
             training.finish()
             return self._save(learner, so_far(), watch.record())
@@ -156,9 +167,8 @@ class Trainer:
         rest = {"progress": asdict(progress), "training": asdict(training), **self._beside(learner)}
         # It takes its name only once it has been read back and checked.
         with atomic(self.folder.checkpoint(task)) as scratch:
-            scratch.write_bytes(checkpoint_bytes(state | rest))
-            fresh = new_learner(self.config, self.source, progress.precision)
-            restored = restored_learner(fresh, task, read_checkpoint(scratch, self.source.device))
+            scratch.write_bytes(checkpoint_bytes(without_pretrained(learner, state) | rest))
+            restored = self._restored(task, read_checkpoint(scratch, self.source.device))
             check_restored(learner, restored)
         self.folder.unfinished_task.unlink(missing_ok=True)
-        return Checkpoint(restored, progress, training)
+        return Checkpoint(restored, progress, training, self.cache)

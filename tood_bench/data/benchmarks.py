@@ -7,7 +7,8 @@ from typing import Literal
 from tood_bench.settings import spelled
 
 Channels = tuple[float, float, float]
-Augmentation = Literal["crop_flip", "imagenet", "none"]
+Augmentation = Literal["crop_flip", "imagenet", "resized_crop", "none"]
+Interpolation = Literal["bilinear", "bicubic"]
 
 IMAGENET_MEAN: Channels = (0.485, 0.456, 0.406)
 IMAGENET_STD: Channels = (0.229, 0.224, 0.225)

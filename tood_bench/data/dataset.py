@@ -14,7 +14,7 @@ from tood_bench.data.finding import SetFinder
 from tood_bench.data.listing import Listing
 from tood_bench.data.settings import DatasetSettings
 from tood_bench.errors import UserError, suggestion
-from tood_bench.outputs import Group
+from tood_bench.outputs import Conventions, Group
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,10 @@ class Dataset:
     how_to_get: str
     """The command that fetches missing lists."""
     root: Path
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.settings.ood_share, self.settings.id_images, self.settings.fpr_positive)
 
     def advice_for(self, listing: Listing) -> str:
         """A sentence on how to get the missing images of one of its sets."""
@@ -160,7 +164,9 @@ def _format(benchmark: Benchmark | None, settings: DatasetSettings) -> ImageForm
         usual = ImageFormat(size, False, benchmark.mean, std, benchmark.augmentation)
     return replace(
         usual,
-        is_cropped=settings.preprocessing == "openood",
+        is_cropped=settings.preprocessing == "openood" or settings.centre_crop,
+        crops_training=settings.centre_crop,
+        interpolation=settings.interpolation,
         mean=settings.mean or usual.mean,
         std=settings.std or usual.std,
         augmentation=settings.augmentation or usual.augmentation,

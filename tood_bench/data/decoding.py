@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tood_bench.data.benchmarks import Augmentation, Channels
+from tood_bench.data.benchmarks import Augmentation, Channels, Interpolation
 from tood_bench.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,20 +22,29 @@ class ImageFormat:
     mean: Channels
     std: Channels
     augmentation: Augmentation
+    interpolation: Interpolation = "bilinear"
+    crops_training: bool = False
 
     def for_training(self) -> "ImageFormat":
-        """Training always squashes, so that cropping the test images does not change the weights."""
-        return replace(self, is_cropped=False)
+        """Cropping only the test images does not change the weights."""
+        return replace(self, is_cropped=self.crops_training)
+
+    @property
+    def added_settings(self) -> dict[str, object]:
+        """Those that released runs lack, where they are not at their defaults."""
+        resizing = {"interpolation": self.interpolation} if self.interpolation != "bilinear" else {}
+        return {**resizing, **({"centre_crop": True} if self.crops_training else {})}
 
     @property
     def fitting(self) -> str:
         """All that decides an image's pixels, as part of a file's name."""
-        return f"{self.size}-{'crop' if self.is_cropped else 'squash'}"
+        resizing = "" if self.interpolation == "bilinear" else f"-{self.interpolation}"
+        return f"{self.size}-{'crop' if self.is_cropped else 'squash'}{resizing}"
 
     @property
     def is_streamed(self) -> bool:
         """Whether training needs the files themselves, since it crops them before it resizes."""
-        return self.augmentation == "imagenet"
+        return self.augmentation in ("imagenet", "resized_crop")
 
 
 def open_image(file: str, *, as_shown: bool = True, is_check: bool = False) -> "Image":
@@ -59,10 +68,10 @@ def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
     """size × size × 3 bytes."""
     from PIL.Image import Resampling
 
-    size = format.size
+    size, resampling = format.size, Resampling[format.interpolation.upper()]
     if not format.is_cropped:
-        return np.asarray(image.resize((size, size), Resampling.BILINEAR))
+        return np.asarray(image.resize((size, size), resampling))
     shorter = size if size <= _LARGEST_UNMARGINED else size * 256 // 224
     width, height = (int(shorter * side / min(image.size)) for side in image.size)
     left, top = round((width - size) / 2), round((height - size) / 2)
-    return np.asarray(image.resize((width, height), Resampling.BILINEAR).crop((left, top, left + size, top + size)))
+    return np.asarray(image.resize((width, height), resampling).crop((left, top, left + size, top + size)))

@@ -38,7 +38,7 @@ def drawn_crops(images: Sequence[np.ndarray], size: int, seed: int) -> dict[str,
     return {"canvases": canvases, "numbers": np.array(numbers, np.float32)}
 
 
-def augmented(drawn: Mapping[str, Tensor], size: int) -> Tensor:
+def augmented(drawn: Mapping[str, Tensor], size: int, *, jitters: bool = True) -> Tensor:
     """The device's part: n × size × size × 3 values from 0 to 255. Its shapes do not depend on what was drawn."""
     canvases, numbers = drawn["canvases"], drawn["numbers"]
     count, side = canvases.shape[:2]
@@ -46,7 +46,7 @@ def augmented(drawn: Mapping[str, Tensor], size: int) -> Tensor:
     columns = torch.where(numbers[:, 2, None, None] > 0, columns.flip(1), columns)
     shortened = (rows @ canvases.flatten(2).float()).view(count, size, side, 3)
     pixels = (shortened.permute(0, 3, 1, 2).flatten(1, 2) @ columns.mT).view(count, 3, size, size)
-    return _jittered(pixels, numbers[:, 3:7].long(), numbers[:, 7:]).permute(0, 2, 3, 1)
+    return (_jittered(pixels, numbers[:, 3:7].long(), numbers[:, 7:]) if jitters else pixels).permute(0, 2, 3, 1)
 
 
 def _resampling(lengths: Tensor, side: int, size: int) -> Tensor:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from tood_bench.data.benchmarks import Augmentation
-from tood_bench.settings import Settings
+from tood_bench.data.benchmarks import Augmentation, Interpolation
+from tood_bench.settings import Settings, added
 
 
 class OwnOodSet(Settings):
@@ -38,6 +38,16 @@ class DatasetSettings(Settings):
     """The TOOD authors squash test images to size. OpenOOD resizes and centre-crops."""
     test_list: Literal["paper", "openood"] = "paper"
     """The TOOD authors test on the `val` and `test` lists together. OpenOOD tests on `test` alone."""
+    interpolation: Interpolation = added("bilinear")
+    """How images are resized, apart from an augmentation's own resizing."""
+    centre_crop: bool = added(False)
+    """Resize and centre-crop the training images too, as well as the tested ones."""
+    ood_share: Literal["whole", "growing"] = added("whole")
+    """OpenCIL's grows: after t of N tasks, a set of n images gives its first t × floor(n / N)."""
+    id_images: Literal["by_task", "pooled"] = added("by_task")
+    """Whether each task's test images meet an OOD set by themselves or, as in OpenCIL, all together."""
+    fpr_positive: Literal["ood", "id"] = added("ood")
+    """The positive class of FPR@95. OpenCIL's is ID."""
 
     train: str | None = None
     """For a dataset of your own: class folders, or an image list."""
@@ -54,4 +64,4 @@ class DatasetSettings(Settings):
     """A benchmark has its own. Your own dataset has ImageNet's."""
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None
     augmentation: Augmentation | None = None
-    """`crop_flip` as for CIFAR, the default up to 64 pixels; `imagenet`, which streams from disk; or `none`."""
+    """`crop_flip` as for CIFAR, the default up to 64 pixels; `imagenet`; `resized_crop`, without its jitter; `none`."""

@@ -65,7 +65,8 @@ class StreamedImages(ImageSource):
             yield {name: upload(array, self.device) for name, array in arrays.items()}
 
     def assembled(self, inputs: Mapping[str, Tensor]) -> Tensor:
-        return inputs["pixels"] if "pixels" in inputs else augmented(inputs, self.format.size)
+        jitters = self.format.augmentation == "imagenet"
+        return inputs["pixels"] if "pixels" in inputs else augmented(inputs, self.format.size, jitters=jitters)
 
     def _decoded(self, draws: Sequence[Draw]) -> Iterator[list[np.ndarray]]:
         started: deque[list[tuple[int, Future[np.ndarray] | np.ndarray]]] = deque()

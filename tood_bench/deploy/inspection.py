@@ -84,7 +84,8 @@ def _of_run(opened: OpenedRun) -> pd.DataFrame:
     with_model = any("model" in each.needs for each in calibrators.values())
     outputs = evaluator.outputs(opened.features, evaluation, with_model=with_model)
     files, rows = evaluation.test.files(), evaluator.test_rows(evaluation, opened.features.checkpoint.number)
-    paths = [[files[row] for row in rows], *(listing.files() for _, listing in evaluation.dataset.ood)]
+    tested = zip(evaluation.dataset.ood, outputs.ood, strict=True)
+    paths = [[files[row] for row in rows], *(listing.files()[: len(ood.responses)] for (_, listing), ood in tested)]
     predictions = [evaluator.predictions(opened.features, each.responses) for each in outputs.ood]
     return _scored_images(outputs, paths, predictions, evaluator.config.class_names, calibrators)
 

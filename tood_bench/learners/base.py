@@ -13,7 +13,7 @@ from tood_bench.data.sources import ImageSource
 from tood_bench.devices import upload
 from tood_bench.learners.settings import LearnerSettings, TrainingSettings
 from tood_bench.networks.frozen import FrozenModel
-from tood_bench.networks.network import Network, place
+from tood_bench.networks.network import Backbone, Network, place
 from tood_bench.outputs import Integers
 
 
@@ -53,6 +53,7 @@ class TrainingData:
     labels: Integers
     """The logit column of each training image."""
     task_of_class: Integers
+    cached_features: Callable[[Network, Integers], Tensor] | None = None
 
     def task(self, number: int) -> Task:
         old, seen = np.searchsorted(self.task_of_class, [number, number + 1]).tolist()
@@ -79,6 +80,8 @@ class Stage:
     plan: Callable[[Integers], Step] | None = None
     begin: Callable[[], None] | None = None
     """Called once the stages before it are done."""
+    has_pixels: bool = True
+    """False where the loss reads only labels and notes, so that no image is loaded."""
 
 
 class Learner:
@@ -95,6 +98,9 @@ class Learner:
 
     All that changes from step to step must then be in the batch, or in tensors that are changed in place.
     """
+
+    has_fixed_features: ClassVar[bool] = False
+    """Whether no task after the first changes the backbone. A pretrained one's features are then cached."""
 
     task: Task
     random: np.random.Generator
@@ -148,6 +154,10 @@ class Learner:
         """The logits by which the learner predicts."""
         return self.scored_logits(features)
 
+    def kept_backbone(self) -> Backbone | None:
+        """The backbone, or the one inside it, that is never trained. Checkpoints leave out its pretrained weights."""
+        return None
+
     def watched(self) -> dict[str, float]:
         """Values that are stored after each task, and plotted in the report."""
         return {}
@@ -155,10 +165,21 @@ class Learner:
     @torch.no_grad()
     def features_of(self, images: Integers, *, mirrored: bool = False, augmented: bool = False) -> Tensor:
         """The features of training images, in eval mode."""
+        if self.data.cached_features and self.caches_features and not (mirrored or augmented):
+            return self.data.cached_features(self.network, images)
         network, source = self.network.frozen(), self.data.source
         parts = np.split(images, range(source.forward_batch, len(images), source.forward_batch))
         batches = source.batches(parts, self.random if augmented else None)
         return torch.cat([network.features(batch.flip(3) if mirrored else batch) for batch in batches])
+
+    @property
+    def caches_features(self) -> bool:
+        return self.has_fixed_features and self.network.backbone.is_pretrained
+
+    def features_by_class(self) -> list[Tensor]:
+        """Those of the task's images, for each of its classes."""
+        images = self.task.images[np.argsort(self.data.labels[self.task.images], kind="stable")]
+        return list(self.features_of(images).split(np.bincount(self.data.labels[images] - self.task.old).tolist()))
 
     def labels_of(self, images: Integers) -> Tensor:
         return upload(self.data.labels[images], self.device)

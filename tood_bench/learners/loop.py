@@ -12,7 +12,7 @@ from tood_bench.errors import UserError
 from tood_bench.learners.base import Learner
 from tood_bench.learners.capture import CapturedUpdate, Recorder, cuda_graph
 from tood_bench.learners.schedule import learning_rate
-from tood_bench.learners.step import Inputs, Update, step_arrays, uploaded
+from tood_bench.learners.step import Inputs, Update, stage_training, step_arrays, uploaded
 from tood_bench.records import Epoch
 from tood_bench.seeds import derived_seed, random_stream
 
@@ -36,7 +36,7 @@ class TaskTraining:
         self.epochs = [
             (at, epoch)
             for at, stage in enumerate(self.stages)
-            for epoch in range((stage.training or learner.training).epochs)
+            for epoch in range(stage_training(learner, stage).epochs)
         ]
         """The stage of each epoch, and its number within it."""
         self.curve: list[Epoch] = []
@@ -57,8 +57,9 @@ class TaskTraining:
         steps = images = 0
         for inputs in self.inputs(number):
             total += self.step(inputs)
-            steps, images = steps + 1, images + len(inputs["labels"])
-            yield len(inputs["labels"])
+            count = len(inputs["labels"]) * self.update.has_pixels
+            steps, images = steps + 1, images + count
+            yield count
         if not total.isfinite():
             where = f"epoch {number + 1} of task {self.learner.task.number}"
             raise UserError(
@@ -98,10 +99,12 @@ class TaskTraining:
             learning_rate(settings, epoch * len(steps) + at, settings.epochs * len(steps)) for at in range(len(steps))
         )
         arrays = (
-            step_arrays(learner, step.images, len(part), step.notes, rate) | source.indices(draw)
+            step_arrays(learner, step.images, len(part), step.notes, rate)
+            | (source.indices(draw) if stage.has_pixels else {})
             for part, step, draw, rate in zip(parts, steps, draws, rates, strict=True)
         )
-        for small, loaded in zip(uploaded(arrays, learner.device), source.loaded(draws), strict=True):
+        pixels = source.loaded(draws) if stage.has_pixels else (dict[str, Tensor]() for _ in draws)
+        for small, loaded in zip(uploaded(arrays, learner.device), pixels, strict=True):
             yield small | loaded
 
     def step(self, inputs: Inputs) -> Tensor:

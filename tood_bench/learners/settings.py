@@ -1,4 +1,4 @@
-"""The settings of training and of each learner.
+"""The settings of the learners that train one network from scratch, and what all learners' settings share.
 
 A learner's defaults are the method as its own paper gives it. A setting marked "Released" switches on a departure
 in the TOOD authors' code.
@@ -11,28 +11,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from tood_bench.errors import UserError
+from tood_bench.learners.training_settings import TrainingSettings as TrainingSettings
 from tood_bench.outputs import Floats, Integers
 from tood_bench.settings import Settings, added
-
-
-class TrainingSettings(Settings):
-    epochs: PositiveInt = 170
-    """For each task. The rate, its drops and the momentum restart with every task."""
-    batch_size: int = Field(128, ge=2)
-    """Images of the task in a step. Replayed ones come on top."""
-    optimizer: Literal["sgd", "adamw"] = "sgd"
-    lr: PositiveFloat = 0.1
-    drops: list[PositiveFloat] = Field(default=[0.45, 0.7, 0.9])
-    """When the rate drops: as epochs or, below 1, as shares of the task. They scale with the epochs."""
-    drop_factor: float = Field(0.1, gt=0, le=1)
-    momentum: float = Field(0.9, ge=0, lt=1)
-    weight_decay: NonNegativeFloat = 2e-4
-    clip_norm: PositiveFloat | None = None
-    """Released: the gradient's norm is clipped at 1."""
-    schedule: Literal["drops", "cosine"] = added("drops")
-    """With `cosine` the rate falls to 0 along half a cosine, and has no drops."""
-    warmup: NonNegativeFloat = added(0.0)
-    """How long the rate takes to rise from 0: as epochs or, below 1, as a share of the task."""
 
 
 class TaskSize(NamedTuple):
@@ -203,9 +184,9 @@ class DerSettings(MemorySettings):
     selection: Literal["reservoir", "random"] = "reservoir"
     """Released: `random`, which is class-balanced, with logits from clean images at the task's end."""
     joint_forward: bool = False
-    """Released: one forward pass for all three batches, with the loss CE(new, R1) + alpha MSE(R2) + beta CE(R2)."""
+    """Released: one forward pass. One replayed batch joins the new images' CE, and the other gets the MSE and beta."""
     augment_twice: bool = False
-    """Released: R2 is cropped and flipped a second time."""
+    """Released: the replayed batch that gets the MSE is cropped and flipped a second time."""
     grey_border: bool = added(False)
     """Released: the second crop pads the normalised images with 0, so a grey border marks those that get the MSE."""
     shared_crop: bool = added(False)
@@ -252,3 +233,24 @@ class EwcSettings(LearnerSettings):
     """The paper's lambda."""
     fisher_images: PositiveInt = 200
     """The number of each task's images from which the Fisher information is estimated."""
+
+
+class FosterSettings(ReplaySettings):
+    temperature: PositiveFloat = 2.0
+    boosting_beta: float = Field(0.96, ge=0, lt=1)
+    """Of the class weights while boosting. The nearer to 1, the more a class's size counts."""
+    compression_beta: float = Field(0.97, ge=0, lt=1)
+    compression_length: PositiveFloat = 0.765
+    """The epochs of compression, as a multiple of `training.epochs`: 130 for 170."""
+
+    def images_an_epoch(self, task: TaskSize) -> int:
+        return round(super().images_an_epoch(task) * (1 + self.compression_length * bool(task.old)))
+
+
+class LucirSettings(ReplaySettings):
+    strength: NonNegativeFloat = 5.0
+    """The weight of keeping the features' directions, before it is multiplied by sqrt(old / new classes)."""
+    margin: NonNegativeFloat = 0.5
+    """By how much an exemplar's own cosine should lead those of the nearest new classes."""
+    negatives: PositiveInt = 2
+    """How many of the nearest new classes count."""

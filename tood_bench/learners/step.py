@@ -23,7 +23,7 @@ class Update:
 
     def __init__(self, learner: Learner, stage: Stage) -> None:
         self.learner, self.loss = learner, stage.loss or learner.loss
-        self.settings = stage.training or learner.training
+        self.settings, self.has_pixels = stage_training(learner, stage), stage.has_pixels
         frozen = {id(weight) for module in stage.frozen for weight in module.parameters()}
         given = [ParameterGroup(list(learner.modules().parameters()))] if stage.parameters is None else stage.parameters
         groups = [
@@ -38,7 +38,8 @@ class Update:
     def batch(self, inputs: Inputs) -> Batch:
         source = self.learner.data.source
         notes = {name.removeprefix(_NOTE): note for name, note in inputs.items() if name.startswith(_NOTE)}
-        return Batch(source.normalise(source.assembled(inputs)), inputs["labels"], len(inputs["fresh"]), notes)
+        images = source.normalise(source.assembled(inputs)) if self.has_pixels else inputs["fresh"]
+        return Batch(images, inputs["labels"], len(inputs["fresh"]), notes)
 
     def __call__(self, inputs: Inputs) -> Tensor:
         loss, fused = self.loss(self.batch(inputs)), is_fused(self.learner.device)
@@ -62,6 +63,10 @@ class Update:
                 name: torch.empty_like(weight).copy_(value) if value.shape == weight.shape else value
                 for name, value in slots.items()
             }
+
+
+def stage_training(learner: Learner, stage: Stage) -> TrainingSettings:
+    return stage.training or learner.training.of_task(learner.task.number)
 
 
 def step_arrays(

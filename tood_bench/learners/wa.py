@@ -5,6 +5,7 @@ from torch import Tensor
 from tood_bench.learners.base import Batch, distillation
 from tood_bench.learners.bounds import Replay
 from tood_bench.learners.settings import WaSettings
+from tood_bench.networks.network import Network
 
 
 class WeightAlignment(Replay):
@@ -22,10 +23,14 @@ class WeightAlignment(Replay):
         kept = distillation(logits[:, : self.task.old], self.teacher(batch.images), self.settings.temperature)
         return torch.lerp(fit, kept, self.task.old / self.task.seen)
 
-    @torch.no_grad()
     def end_task(self) -> None:
-        if self.task.old:
-            weight, _ = self.network.seen_head()
-            old, new = weight[: self.task.old], weight[self.task.old :]
-            new *= old.norm(dim=1).mean() / new.norm(dim=1).mean()
+        align_weights(self.network, self.task.old)
         super().end_task()
+
+
+@torch.no_grad()
+def align_weights(network: Network, old: int) -> None:
+    """Scale the new classes' rows to the old ones' mean norm."""
+    if old:
+        weight, _ = network.seen_head()
+        weight[old:] *= weight[:old].norm(dim=1).mean() / weight[old:].norm(dim=1).mean()

@@ -1,10 +1,12 @@
 """Backbones from torchvision and timm."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 
+import safetensors
 from torch import Tensor, nn
 
-from tood_bench.errors import UserError
+from tood_bench.errors import UserError, some
 from tood_bench.networks.catalog import PretrainedSettings, TimmSettings
 from tood_bench.networks.network import Backbone
 
@@ -43,7 +45,10 @@ class Timm(Backbone):
         self.image_size = image_size
         self.body = self._create(pretrained=False)
         self.width = getattr(self.body, "head_hidden_size", self.body.num_features)
-        if settings.pretrained:
+        self.is_pretrained = settings.pretrained
+        if settings.pixels == "unit":
+            self.normalisation = (0.0, 0.0, 0.0), (1.0, 1.0, 1.0)
+        elif settings.pretrained and settings.pixels == "published":
             self.normalisation = self.body.pretrained_cfg["mean"], self.body.pretrained_cfg["std"]
 
     def load_pretrained(self) -> None:
@@ -56,12 +61,24 @@ class Timm(Backbone):
     def _create(self, *, pretrained: bool) -> Any:
         import timm
 
+        local = {"pretrained_cfg_overlay": self._local_weights()} if pretrained and self.settings.weights else {}
         try:
             known = timm.get_pretrained_cfg(self.settings.model)
             size = {"img_size": self.image_size} if known and known.fixed_input_size else {}
-            return timm.create_model(self.settings.model, pretrained=pretrained, num_classes=0, **size)
+            return timm.create_model(self.settings.model, pretrained=pretrained, num_classes=0, **size, **local)
         except Exception as error:  # The hub's client raises many kinds.
             raise UserError(f'timm cannot provide "{self.settings.model}": {error}') from error
+
+    def _local_weights(self) -> dict[str, Any]:
+        path = Path(self.settings.weights).expanduser() / "model.safetensors"
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                lacking = sorted(set(self.body.state_dict()) - set(file.keys()))
+        except (OSError, safetensors.SafetensorError) as error:
+            raise UserError(f"The weights in {path.absolute()} cannot be read: {error}") from error
+        if lacking:  # timm would leave them random.
+            raise UserError(f'{path} is not of "{self.settings.model}": it lacks {some(lacking)}.')
+        return {"file": str(path), "custom_load": False}
 
 
 class VitB16(Timm):
@@ -71,7 +88,7 @@ class VitB16(Timm):
 
     def __init__(self, settings: PretrainedSettings, image_size: int) -> None:
         model = "vit_base_patch16_224.augreg2_in21k_ft_in1k"
-        super().__init__(TimmSettings(model=model, pretrained=settings.pretrained), image_size)
+        super().__init__(TimmSettings(model=model, **dict(settings)), image_size)
 
 
 class _Float32Pool(nn.Module):

@@ -1,5 +1,9 @@
 """The names and settings of the backbones."""
 
+from typing import Literal, Self
+
+from pydantic import model_validator
+
 from tood_bench.registry import Builtin, Registry
 from tood_bench.settings import Settings, added
 
@@ -14,6 +18,16 @@ class ResNet32Settings(Settings):
 class PretrainedSettings(Settings):
     pretrained: bool = True
     """Start from the published weights, which are downloaded once."""
+    weights: str | None = added(None)
+    """A folder with the model's `model.safetensors`, in place of the download."""
+    pixels: Literal["published", "unit", "dataset"] = added("published")
+    """How they are scaled: as the weights were trained, from 0 to 1, or by the dataset's mean and sd."""
+
+    @model_validator(mode="after")
+    def _loads_its_weights(self) -> Self:
+        if self.weights and not self.pretrained:
+            raise ValueError("weights names pretrained weights, so pretrained cannot be false")
+        return self
 
 
 class TimmSettings(PretrainedSettings):

@@ -1,7 +1,7 @@
 """A backbone in the run's precision, under a float32 head that covers the classes seen so far."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice, pairwise
 from typing import Any, ClassVar
 
@@ -21,7 +21,9 @@ class Backbone(nn.Module):
     width: int
     normalisation: tuple[Sequence[float], Sequence[float]] | None = None
     """The mean and sd that pretrained weights expect, where they may differ from the dataset's."""
-    is_foldable: ClassVar[bool] = False
+    is_pretrained: bool = False
+    """Whether `load_pretrained` sets every weight, to the same values each time."""
+    is_foldable: bool = False
     """Whether each batch norm that is declared right after a convolution is that convolution's only reader."""
 
     def __init__(self, settings: Any, image_size: int) -> None:
@@ -29,7 +31,7 @@ class Backbone(nn.Module):
         self.settings = settings
 
     def load_pretrained(self) -> None:
-        """Called once, before the first task. Nothing initialises the backbone afterwards."""
+        """Called before the first task. Nothing initialises the backbone afterwards."""
 
     def initialise_first_rows(self, rows: nn.Linear) -> None:
         """Give the first task's rows of the head other values than torch's default."""
@@ -60,10 +62,15 @@ class Network(nn.Module):
         return F.linear(features, *self.seen_head()) if self.is_affine else self.head(features)[:, : self.seen]
 
     def features(self, images: Tensor) -> Tensor:
+        features = self.through(self.backbone, images)
+        return features.float() if self.is_bfloat16 else features
+
+    def through(self, layers: Callable[[Tensor], Any], images: Tensor) -> Any:
+        """Run a part of the backbone, with its normalisation and in the run's precision."""
         if not self.is_bfloat16:
-            return self.backbone(self.adapter(images))
+            return layers(self.adapter(images))
         with torch.autocast(images.device.type, torch.bfloat16):
-            return self.backbone(self.adapter(images)).float()
+            return layers(self.adapter(images))
 
     def seen_head(self) -> tuple[Tensor, Tensor]:
         weight, bias = self.head.weight[: self.seen], self.head.bias

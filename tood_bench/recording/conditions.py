@@ -30,6 +30,7 @@ def conditions_of(sets: SuiteSets) -> Conditions:
         "mean": list(format.mean),
         "std": list(format.std),
         "augmentation": format.augmentation,
+        **format.added_settings,
         "calibration.memory": calibration.memory,
         "calibration.source": calibration.source,
         "calibration.augment": calibration.augment,

@@ -177,5 +177,6 @@ def _augmentation(format: ImageFormat) -> list[Transform]:
     return {
         "none": [],
         "crop_flip": [transforms.RandomCrop(format.size, padding=4), flip],
+        "resized_crop": [transforms.RandomResizedCrop(format.size), flip],
         "imagenet": [transforms.RandomResizedCrop(format.size), flip, transforms.ColorJitter(0.4, 0.4, 0.4, 0.1)],
     }[format.augmentation]

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -10,8 +11,9 @@ from tood_bench.calibrators import Calibrator, acceptance_threshold, cross_fitte
 from tood_bench.errors import UserError
 from tood_bench.metrics import OodScores, risk_coverage
 from tood_bench.metrics.arrays import finite_vector
+from tood_bench.metrics.detection import fpr95_id_positive
 from tood_bench.metrics.selective import read_at_rejection, thinned
-from tood_bench.outputs import Floats, Integers, Outputs
+from tood_bench.outputs import Conventions, Floats, Integers, Outputs
 from tood_bench.records import SPREAD_QUANTILES, Acceptance, Histograms, ScoreFacts, Selective, Spread, Spreads
 
 HISTOGRAM_BINS = 60
@@ -37,9 +39,20 @@ class Scores:
     def tasks(self) -> list[Floats]:
         return split_by_task(self.test, self.test_tasks)
 
-    def cells(self) -> dict[str, list[list[float]]]:
-        ranked = {name: OodScores(scores) for name, scores in self.ood.items()}
-        return {name: [list(ood.against(task)) for task in self.tasks] for name, ood in ranked.items()}
+    def cells(self, conventions: Conventions) -> dict[str, list[list[float]]]:
+        """Where ID images are pooled, every task has the pool's values, and so has any mean over tasks."""
+        parts, repeats = ([self.test], len(self.tasks)) if conventions.id_images == "pooled" else (self.tasks, 1)
+        cells = {}
+        for name, scores in self.ood.items():
+            ranked = OodScores(scores)
+            found = [ranked.against(part) for part in parts]
+            if conventions.fpr_positive == "id":
+                found = [
+                    each._replace(fpr95=fpr95_id_positive(part, scores))
+                    for each, part in zip(found, parts, strict=True)
+                ]
+            cells[name] = [list(each) for each in found * repeats]
+        return cells
 
     def spreads(self) -> Spreads:
         return {
@@ -80,7 +93,9 @@ def score_checkpoint(
     }
     if is_last:
         facts["histograms"] = scores.histograms()
-    return scores.cells(), facts
+    if conventions := outputs.conventions.recorded():
+        facts = cast(ScoreFacts, {**facts, "conventions": conventions})
+    return scores.cells(outputs.conventions), facts
 
 
 def split_by_task(values: np.ndarray, tasks: Integers) -> list[np.ndarray]:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tood_bench import metrics
-from tood_bench.outputs import Floats
+from tood_bench.outputs import Conventions, Floats
 
 DETECTION_METRICS = metrics.Detection._fields
 GROUPS = ("near", "far")
@@ -35,6 +35,15 @@ class Measurements:
     """One `records.EvaluationFacts` for each checkpoint."""
     score_facts: Sequence[Any]
     """One `records.ScoreFacts` for each checkpoint."""
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions.of(self.score_facts[0].get("conventions", {}) if self.score_facts else {})
+
+    @property
+    def fpr_name(self) -> str:
+        """The two FPRs never share a name, so that no export mixes them."""
+        return "fpr95_id_positive" if self.conventions.fpr_positive == "id" else "fpr95"
 
     def over_sets(self, values: Mapping[str, Value], group: str | None = None) -> Value:
         """The unweighted mean over a group's sets. With no group, the headline: the mean of Near and Far."""
@@ -65,10 +74,11 @@ class Measurements:
             matrices = {"": self.matrix(metric)}
             matrices |= {f"_{group}": self.matrix(metric, group) for group in GROUPS if group in self.groups.values()}
             matrices |= {f"_{group}_{name}": self.cells[name][..., column] for name, group in self.groups.items()}
+            named = self.fpr_name if metric == "fpr95" else metric
             for suffix, matrix in matrices.items():
-                summary[f"avg_inc_{metric}{suffix}"] = metrics.average_incremental(matrix)
-                summary[f"final_{metric}{suffix}"] = metrics.final(matrix)
-                if metric == "auroc" and len(matrix) > 1:
+                summary[f"avg_inc_{named}{suffix}"] = metrics.average_incremental(matrix)
+                summary[f"final_{named}{suffix}"] = metrics.final(matrix)
+                if metric == "auroc" and len(matrix) > 1 and self.conventions.id_images == "by_task":
                     summary[f"ood_forgetting{suffix}"] = float(metrics.forgetting(matrix).mean())
         return summary
 

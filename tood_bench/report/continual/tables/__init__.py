@@ -7,6 +7,7 @@ from tood_bench.report.continual.tables.abstention import (
     selective,
     selective_over_stream,
 )
+from tood_bench.report.continual.tables.accuracy import beside_published_accuracy
 from tood_bench.report.continual.tables.comparison import (
     ablations,
     beside_published,
@@ -31,6 +32,7 @@ __all__ = [
     "aupr",
     "auroc_by_set",
     "beside_published",
+    "beside_published_accuracy",
     "brief_ablations",
     "conformal_coverage",
     "conformal_size",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tood_bench.report import names
 from tood_bench.report.blocks import Better, Table, best_in_bold
+from tood_bench.report.continual.conventions import is_pooled
 from tood_bench.report.continual.grid import ContinualGrid
 from tood_bench.report.continual.tables.layouts import Measure, across, down, summary
 from tood_bench.report.seed_groups import HEADLINE
@@ -13,12 +14,14 @@ BOLD = "Each learner's best is in bold."
 
 
 def headline(grid: ContinualGrid) -> Table:
-    meaning = "The mean over checkpoints of the mean over seen tasks."
+    meaning = (
+        "The mean over checkpoints." if is_pooled(grid) else "The mean over checkpoints of the mean over seen tasks."
+    )
     return _one_metric(grid, "auroc", "average incremental AUROC (%)", HEADLINE, meaning)
 
 
 def final_auroc(grid: ContinualGrid) -> Table:
-    meaning = "The mean over all tasks at the last checkpoint."
+    meaning = "At the last checkpoint." if is_pooled(grid) else "The mean over all tasks at the last checkpoint."
     return _one_metric(grid, "final_auroc", "final AUROC (%)", "final_auroc", meaning)
 
 
@@ -33,8 +36,11 @@ def fpr95_by_set(grid: ContinualGrid) -> Table:
         "OOD is the positive class, as in OpenOOD 1.5: this is the share of ID images that are rejected "
         "when 95% of OOD images are. Papers that take ID as positive report another number. Lower is better."
     )
-    measures = _by_set(grid, "avg_inc_fpr95", "lower")
-    title = "average incremental FPR@95 (%, OOD positive)"
+    measured, positive = grid.sample.measurements, "OOD"
+    if measured.conventions.fpr_positive == "id":
+        convention, positive = "Lower is better.", "ID"
+    measures = _by_set(grid, f"avg_inc_{measured.fpr_name}", "lower")
+    title = f"average incremental FPR@95 (%, {positive} positive)"
     return down(grid, "fpr95", title, measures, [convention, _weighting(grid), BOLD])
 
 
@@ -44,8 +50,10 @@ def aupr(grid: ContinualGrid) -> Table:
         for side in ("in", "out")
         for group in GROUPS
     ]
+    known = "The pooled" if is_pooled(grid) else "Each task's"
+    unknown = "a whole" if grid.sample.measurements.conventions.ood_share == "whole" else "a share of an"
     meaning = (
-        "AUPR-in takes ID as positive, and AUPR-out OOD. Each task's test images meet a whole OOD set, "
+        f"AUPR-in takes ID as positive, and AUPR-out OOD. {known} test images meet {unknown} OOD set, "
         "so both depend on the sizes of the sets. Higher is better."
     )
     return down(grid, "aupr", "average incremental AUPR (%)", measures, [meaning, BOLD])

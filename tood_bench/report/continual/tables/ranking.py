@@ -19,6 +19,7 @@ METRICS: dict[str, tuple[str, Better | None]] = {
     "Near": ("avg_inc_auroc_near", "higher"),
     "Far": ("avg_inc_auroc_far", "higher"),
     "FPR@95": ("avg_inc_fpr95", "lower"),
+    "FPR@95, ID positive": ("avg_inc_fpr95_id_positive", "lower"),
     "Final AUROC": ("final_auroc", "higher"),
     "OOD forgetting": ("ood_forgetting", None),  # The worst detector often forgets least.
 }
@@ -47,10 +48,11 @@ def ranking(grid: ContinualGrid) -> Table:
 
     rows: list[list[Cell]] = [[grid.columns[c], *rest] for c, *rest in zip(order, *cells.values(), strict=True)]
     tood = [label for column, label in grid.columns.items() if column.calibrator in TOOD]
+    positive = grid.sample.measurements.conventions.fpr_positive.upper()
     whom = ", ".join(row.label for row in learners)
     notes = [
         f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
-        "Near, Far and FPR@95 (OOD positive) are average incremental too. The best AUROC and FPR are in bold.",
+        f"Near, Far and FPR@95 ({positive} positive) are average incremental too. The best AUROC and FPR are in bold.",
         *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
         *grid.column_notes(grid.columns),
