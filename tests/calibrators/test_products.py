@@ -9,7 +9,10 @@ import pytest
 
 from tood_bench.calibrators import calibrator, computing_on
 
-MULTIPLYING = "klm react ash scale dice knn nnguide kde mds rmds mds_pp rmds_pp vim neighbour_anchor".split()  # noqa: SIM905
+MULTIPLYING = [
+    *("klm", "react", "ash", "scale", "dice", "knn", "nnguide", "kde"),
+    *("mds", "rmds", "mds_pp", "rmds_pp", "vim", "neighbour_anchor", "task_likeness"),
+]
 
 
 @pytest.fixture

@@ -29,7 +29,15 @@ def test_each_image_is_scored_by_a_fit_on_the_other_folds_share_of_its_class():
 
 
 @pytest.mark.parametrize(
-    ("name", "settings"), [("mds", {}), ("knn", {"k": 1}), ("kde", {}), ("robust_anchor", {}), ("neighbour_anchor", {})]
+    ("name", "settings"),
+    [
+        ("mds", {}),
+        ("knn", {"k": 1}),
+        ("kde", {}),
+        ("robust_anchor", {}),
+        ("neighbour_anchor", {}),
+        ("task_likeness", {}),
+    ],
 )
 def test_new_images_pass_where_a_threshold_from_the_fitted_images_may_reject_them(world, name, settings):
     data = world(per_class=40)

@@ -155,13 +155,13 @@ def test_the_ranking_compares_calibrators_on_the_same_learners_only(grid_of):
     der = level(Made("der"), energy=60, mean_shift=70, knn=75, msp=62, vim=99)
     wa = level(Made("wa"), energy=80, mean_shift=78, knn=71, msp=78)
     rows = by_header(tables.ranking(grid_of(der, wa)))
-    shown = ("Rank", "AUROC", "Mean place", "First places")
+    shown = ("Rank", "AUROC", "Mean place", "First places", "Worst learner")
     assert {row["Calibrator"]: [row[title] and row[title].value for title in shown] for row in rows} == {
-        "Mean Shift": [1, 74, 2, 0],
-        "KNN": [2, 73, 2.5, 1],
-        "Energy": [3, 70, 2.5, 1],
-        "MSP": [3, 70, 2.5, 0],
-        "ViM": [None] * 4,
+        "Mean Shift": [1, 74, 2, 0, 70],
+        "KNN": [2, 73, 2.5, 1, 71],
+        "Energy": [3, 70, 2.5, 1, 60],
+        "MSP": [3, 70, 2.5, 0, 62],
+        "ViM": [None] * 5,
     }
 
 

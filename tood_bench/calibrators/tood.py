@@ -1,6 +1,7 @@
 """Energy, and TOOD's calibrations of each task's energy (ElAraby, Nashed and Paull, CoLLAs 2026)."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 
 import numpy as np
 from pydantic import Field
@@ -62,14 +63,15 @@ class TaskCalibrator(Calibrator):
         self.centres, spreads = np.array(statistics).T
         self.spreads = np.maximum(spreads, SMALLEST_SPREAD)
 
+    def standardised(self, responses: Responses) -> Iterator[Floats]:
+        """Each channel's energies, less its centre and over its spread."""
+        by_class = np.ascontiguousarray(responses.logits.T)
+        for columns, centre, spread in zip(self.columns, self.centres, self.spreads, strict=True):
+            yield (logsumexp(by_class[columns].T) - centre) / spread
+
     def score(self, responses: Responses) -> Floats:
         centre, spread = self.reference()
-        by_class = np.ascontiguousarray(responses.logits.T)
-        best = second = np.full(len(responses), -np.inf)
-        for columns, own_centre, own_spread in zip(self.columns, self.centres, self.spreads, strict=True):
-            calibrated = (logsumexp(by_class[columns].T) - own_centre) / own_spread * spread + centre
-            best, second = np.maximum(best, calibrated), np.maximum(second, np.minimum(best, calibrated))
-        return best if len(self.columns) == 1 else best + self.settings.margin * (best - second)
+        return best_with_margin((each * spread + centre for each in self.standardised(responses)), self.settings.margin)
 
 
 class TaskMax(TaskCalibrator):
@@ -108,6 +110,15 @@ class TaskTemperature(TaskCalibrator):
 
     def reference(self) -> tuple[float, float]:
         return 0.0, 1.0
+
+
+def best_with_margin(channels: Iterator[Floats], margin: float) -> Floats:
+    """The largest channel, plus a share of its lead over the second."""
+    best, second = next(channels), None
+    for channel in channels:
+        lower = np.minimum(best, channel)
+        best, second = np.maximum(best, channel), lower if second is None else np.maximum(second, lower)
+    return best if second is None else best + margin * (best - second)
 
 
 def median_and_mad(values: Floats) -> tuple[float, float]:

@@ -83,7 +83,7 @@ class TaskTraining:
             self._enter(at)
         if not self.update.parameters:
             return
-        if self.captured:
+        if self.captured and number.bit_count() == 1:  # A loss may change with the epoch, but a check costs some steps.
             self.captured.check_again()
         self._reseed("epoch", number)
         learner.modules().train()

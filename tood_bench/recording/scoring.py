@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATOR, PAPER_CALIBRATORS
+from tood_bench.calibrators.catalog import CALIBRATORS, PAPER_CALIBRATORS, RECOMMENDED
 from tood_bench.continual.saved import Labels, Origin, score_saved
 from tood_bench.continual.saved_seeds import store_saved
 from tood_bench.errors import Problems, UserError, located
@@ -112,7 +112,7 @@ def _placed(request: Request) -> tuple[Labels, Origin, list[ConfiguredMethod]]:
     if request.suite is None:
         if request.settings:
             raise UserError("--set changes a suite, so it needs --suite.")
-        names = (*PAPER_CALIBRATORS, OWN_CALIBRATOR) if has_features(folder) else PAPER_CALIBRATORS
+        names = (*PAPER_CALIBRATORS, RECOMMENDED) if has_features(folder) else PAPER_CALIBRATORS
         return labels, Origin(run_settings=manifest.shared_by_seeds if manifest else {}), _read_calibrators(names)
     if manifest is None:
         raise UserError(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATOR
+from tood_bench.calibrators.catalog import CALIBRATORS, OWN_CALIBRATORS
 from tood_bench.report import names
 from tood_bench.report.continual.published import paper_settings
 from tood_bench.report.seed_groups import SeedGroup, grouped
@@ -144,5 +144,6 @@ def held_settings(columns: Sequence[Column], keys: Sequence[str]) -> str:
 
 
 def own_score_note(shown: Iterable[Column]) -> list[str]:
-    note = f"{names.CALIBRATORS[OWN_CALIBRATOR]} is tood-bench's own score, and not from the TOOD paper."
-    return [note] if any(column.calibrator == OWN_CALIBRATOR for column in shown) else []
+    present = {column.calibrator for column in shown}
+    own = [names.CALIBRATORS[name] for name in OWN_CALIBRATORS if name in present]
+    return [f"{name} is tood-bench's own score, and not from the TOOD paper." for name in own]

@@ -11,6 +11,9 @@ from tood_bench.report.continual.columns import Column
 from tood_bench.report.continual.grid import ContinualGrid
 from tood_bench.report.continual.ranking import common_rows, ranked, ranking_values
 from tood_bench.report.seed_groups import HEADLINE, SeedGroup, mean_and_sd
+from tood_bench.store import Result
+
+Measure = Callable[[Result], float]
 
 FEWEST_TO_RANK = 4
 TOOD = ("mean_shift", "robust_anchor")
@@ -40,8 +43,11 @@ def ranking(grid: ContinualGrid) -> Table:
 
     cells = {"Rank": of_standing(lambda own: 1 + sum(other.mean() > own.mean() for other in everyone), digits=0)}
     for title, (metric, better) in METRICS.items():
-        cells[title] = best_in_bold([_over_learners(seed_groups, column, metric) for column in order], better)
+        cells[title] = best_in_bold([_over_learners(seed_groups, column, _summary(metric)) for column in order], better)
+    oldest = [_over_learners(seed_groups, column, _oldest_task) for column in order]
+    cells["Oldest task"] = best_in_bold(oldest, "higher")
     if len(learners) > 1:
+        cells["Worst learner"] = best_in_bold(of_standing(np.min, digits=1), "higher")
         cells["Mean place"] = of_standing(lambda own: places(own).mean(), digits=1)
         cells["First places"] = of_standing(lambda own: sum(places(own) == 1), digits=0)
     cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
@@ -53,6 +59,7 @@ def ranking(grid: ContinualGrid) -> Table:
     notes = [
         f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
         f"Near, Far and FPR@95 ({positive} positive) are average incremental too. The best AUROC and FPR are in bold.",
+        "Oldest task is the first task's AUROC at the last checkpoint.",
         *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
         *grid.column_notes(grid.columns),
@@ -60,19 +67,26 @@ def ranking(grid: ContinualGrid) -> Table:
     return Table("ranking", f"{grid.full_title}: the calibrators, ranked", ["Calibrator", *cells], rows, notes)
 
 
-def _over_learners(seed_groups: Mapping[Column, Mapping[str, SeedGroup]], column: Column, metric: str) -> Number | None:
+def _summary(metric: str) -> Measure:
+    return lambda result: result.summary.get(metric, np.nan)
+
+
+def _oldest_task(result: Result) -> float:
+    return float(result.measurements.matrix()[-1, 0])
+
+
+def _over_learners(
+    seed_groups: Mapping[Column, Mapping[str, SeedGroup]], column: Column, measure: Measure
+) -> Number | None:
     """The mean of the learners' means. It has an sd only where they all have the same seeds."""
     own = seed_groups.get(column, {})
-    means = [number.value for seed_group in own.values() if (number := seed_group.number(metric))]
-    if not means or len(means) < len(own):
+    values = [[measure(result) for result in seed_group.results] for seed_group in own.values()]
+    if not values or np.isnan(mean := np.mean([np.mean(each) for each in values])):
         return None
-    number = _about(own, float(np.mean(means)), digits=1)
+    number = _about(own, float(mean), digits=1)
     if any(seed_group.seeds != number.seeds for seed_group in own.values()):
         return number
-    by_seed = np.mean(
-        [[result.summary[metric] for result in seed_group.results] for seed_group in own.values()], axis=0
-    )
-    return replace(number, sd=mean_and_sd(zip(number.seeds, by_seed, strict=True)).sd)
+    return replace(number, sd=mean_and_sd(zip(number.seeds, np.mean(values, axis=0), strict=True)).sd)
 
 
 def _about(seed_groups: Mapping[str, SeedGroup], value: float, digits: int) -> Number:
