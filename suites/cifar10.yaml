@@ -1,4 +1,4 @@
-# The TOOD paper's CIFAR-10 table, with the settings of the authors' released code: 118 million images.
+# The TOOD paper's CIFAR-10 table, with the settings of the authors' released code: 120 million images.
 name: cifar10
 datasets:
   - {name: cifar10, tasks: 5}

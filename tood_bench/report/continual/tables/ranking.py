@@ -59,7 +59,7 @@ def ranking(grid: ContinualGrid) -> Table:
     notes = [
         f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
         f"Near, Far and FPR@95 ({positive} positive) are average incremental too. The best AUROC and FPR are in bold.",
-        "Oldest task is the first task's AUROC at the last checkpoint.",
+        *(["Oldest task is the first task's AUROC at the last checkpoint."] if any(oldest) else []),
         *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
         *grid.column_notes(grid.columns),
@@ -72,7 +72,8 @@ def _summary(metric: str) -> Measure:
 
 
 def _oldest_task(result: Result) -> float:
-    return float(result.measurements.matrix()[-1, 0])
+    measured = result.measurements
+    return float(measured.matrix()[-1, 0]) if measured.conventions.id_images == "by_task" else np.nan
 
 
 def _over_learners(
