@@ -9,6 +9,7 @@ import timm
 import torch
 
 from tood_bench.learners.loop import TaskTraining
+from tood_bench.runner import load_checkpoint
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -44,6 +45,19 @@ def test_the_documented_learner_backbone_and_calibrator(lab):
     (result,) = lab.stored()
     assert result.summary["final_accuracy"] > 70  # More than the last two tasks could give.
     assert result.summary["avg_inc_auroc"] > 90
+
+
+def test_the_documented_growing_learner(lab):
+    assert len(examples("extending.md")[1].splitlines()) < 50
+    lab.suite(
+        training={"epochs": 4, "batch_size": 16, "lr": 0.05},
+        learners=[{"name": "my_methods:GrowingCosine", "memory": 30}],
+        calibrators=["mls"],
+    )
+    lab.run()
+    assert lab.stored()[0].summary["final_accuracy"] > 70
+    memory = load_checkpoint("suite.yaml", "my_methods:GrowingCosine")
+    assert (memory.responses.features.shape[1], memory.head) == (3 * 64, None)
 
 
 def test_an_edit_outdates_results_and_a_comment_does_not(lab):

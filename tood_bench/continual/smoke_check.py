@@ -66,7 +66,7 @@ class SmokeCheck:
         for evaluation in config.evaluations:
             if evaluation.calibration.source == "replay":
                 _check_exemplars(config)
-                _check_none_trains(evaluation)
+            _check_head_copies(config, evaluation)
             for checkpoint in {0, config.stream.tasks - 1}:
                 sizes = memory_sizes(config, evaluation.calibration, checkpoint)
                 task_of_class = config.stream.task_of_class(checkpoint)
@@ -82,13 +82,16 @@ class SmokeCheck:
         return len(self._tried) > count
 
 
-def _check_none_trains(evaluation: EvaluationConfig) -> None:
-    for choice in evaluation.calibrators.values():
-        if "training" in choice.method.load().needs:
-            raise UserError(
-                f'{choice.where}: "{choice.method.name}" trains on the exemplars, so they cannot set its threshold. '
-                "Take the calibration.source train or held_out."
-            )
+def _check_head_copies(config: RunConfig, evaluation: EvaluationConfig) -> None:
+    """They are trained on what the calibration memory leaves."""
+    calibration = evaluation.calibration
+    for choice in (each for each in evaluation.calibrators.values() if "training" in each.method.load().needs):
+        with located(f'{choice.where}, "{choice.method.name}"'):
+            if calibration.source == "replay":
+                raise UserError("It trains on the exemplars, so they cannot set its threshold. Take the source train.")
+            for at, task in enumerate(task_sizes(config) if calibration.source == "train" else ()):
+                if task.images - memory_sizes(config, calibration, at)[task.old :].sum() < 2:
+                    raise UserError(f"The calibration memory leaves it no images of task {at}. Make that smaller.")
 
 
 def _check_exemplars(config: RunConfig) -> None:
