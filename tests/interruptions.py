@@ -15,6 +15,7 @@ CONTEXT.set_forkserver_preload(
         "tood_bench.continual.check",
         "tood_bench.cli.running",
         "torch._dynamo",
+        "timm",
     ]
 )
 

@@ -55,7 +55,8 @@ class Checkpoint:
 
 def new_learner(config: RunConfig, source: ImageSource, precision: str, cache: FeatureCache | None = None) -> Learner:
     torch.manual_seed(derived_seed(config.seed, "initial weights"))
-    labels, cached = config.stream.columns(config.dataset.train.labels), cache and partial(cache.of_training, precision)
+    cached = partial(cache.of_training, precision) if cache else None
+    labels = config.stream.columns(config.dataset.train.labels)
     data = TrainingData(source, labels, config.stream.task_of_class(), cached)
     return assembled(config.backbone, config.learner, config.training, data, precision)
 

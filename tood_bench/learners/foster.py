@@ -22,7 +22,7 @@ class Foster(Replay):
     The two-backbone `network` is scored, and the compressed `student` starts the next task.
     """
 
-    Settings = FosterSettings
+    Settings = FosterSettings  # type: ignore[assignment]
     is_capturable = True
 
     student: Network
