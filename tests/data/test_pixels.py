@@ -84,7 +84,7 @@ def test_bad_images_are_named_and_none_is_skipped(tmp_path, monkeypatch, format)
     named = [line.partition(" cannot be read")[0] for line in str(refusal.value).splitlines()]
     assert named == [str(tmp_path / "set" / name) for name in sorted(bad)]
     assert not entry.is_sound
-    assert {path.suffix for path in entry.path.parent.iterdir()} <= {".lock"}
+    assert {path.suffix for path in entry.path.parent.iterdir()} <= {".lock", ".hashes"}
 
 
 def shades(folder, count):
