@@ -61,7 +61,7 @@ def rate(images: int, seconds: Sequence[float]) -> str:
 
 
 def duration(*seconds: float) -> str:
-    return " / ".join(f"{each:.2f}" if each < 10 else f"{each:.0f}" for each in seconds) + " s"
+    return " / ".join(f"{each:.2g}" if each < 10 else f"{each:.0f}" for each in seconds) + " s"
 
 
 def command(*arguments: object) -> float:

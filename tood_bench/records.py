@@ -151,6 +151,8 @@ class ScoreFacts(TypedDict):
     """On the ID test images and one OOD set together, where every accepted OOD image is an error."""
     acceptance: Acceptance
     tuned: NotRequired[Tuned]
+    conventions: NotRequired[dict[str, str]]
+    """Those of `outputs.Conventions` that are not the usual ones."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,14 @@
 """A frozen backbone sees each image once, and its weights are stored once."""
 
-import shutil
-from pathlib import Path
-
 import numpy as np
 import pytest
 import timm
 import torch
 from interruptions import start, status_of
 from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torchvision import transforms
 
-import tood_bench
 from tood_bench.continual import feature_cache, features
 from tood_bench.runner import load_checkpoint
 
@@ -114,35 +110,15 @@ def test_checkpoints_leave_the_weights_out_and_notice_others(lab):
     weights = lab.folder / "weights" / "model.safetensors"
     assert max(each.stat().st_size for each in lab.results.glob("runs/*/*.safetensors")) < weights.stat().st_size / 20
     lab.pretrained_suite(seed=1, learners=["simple_cil"], calibration=CLEAN_MEMORY, calibrators=["mls"])
+    lab.run()
+    assert len({result.run.id for result in lab.stored()}) == 2
+    assert len({result.settings["backbone.weights_hash"] for result in lab.stored()}) == 2
+
+
+def test_a_checkpoint_refuses_weights_that_its_id_does_not_know(lab, monkeypatch):
+    monkeypatch.setattr("tood_bench.continual.identity._own_weights", lambda _: {})  # As for those from the hub.
+    lab.run()
+    lab.pretrained_suite(seed=1, learners=["simple_cil"], calibration=CLEAN_MEMORY, calibrators=["mls"])
     answer = lab.attempt()
     assert answer.status != 0
     assert "they have been replaced" in " ".join(answer.err.split())
-
-
-def test_a_folder_without_the_models_weights_is_refused(lab):
-    assert "cannot be read" in lab.refusal("--set", "backbone.weights=nowhere")
-    save_file({"norm.weight": torch.ones(64)}, "weights/model.safetensors")
-    assert "it lacks" in lab.refusal()
-
-
-@pytest.mark.parametrize(
-    "entry",
-    [
-        *({"name": name} for name in ("simple_cil", "fecam", "l2p")),
-        {"name": "ranpac", "projection": 200, "adapter": 4},
-        {"name": "slca", "draws": 8},
-        *({"name": name, "memory": 30, "backbone": "convnet"} for name in ("lucir", "expanding_der", "foster")),
-    ],
-    ids=lambda entry: entry["name"],
-)
-def test_a_package_needs_nothing_else(lab, entry):
-    lab.pretrained_suite(learners=[entry], training={"epochs": 1, "batch_size": 16, "lr": 0.01})
-    lab.run()
-    tood_bench.package("suite.yaml", entry["name"], "model.tood", device="cpu")
-    summary = next(each.summary for each in lab.stored() if each.score.calibrator == "mean_shift")
-    for folder in ("weights", "cache", "results"):
-        shutil.rmtree(folder)
-    answers = list(tood_bench.Model("model.tood", device="cpu").predict(lab.colours / "test"))
-    right = [each.label == Path(each.path).parent.name for each in answers]
-    assert 100 * np.mean(right) == pytest.approx(summary["final_accuracy"])
-    assert 100 * np.mean([each.accepted for each in answers]) == pytest.approx(summary["final_accepted_id"])

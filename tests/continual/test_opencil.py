@@ -10,6 +10,7 @@ import tood_bench
 from tood_bench.calibrators import calibrator
 from tood_bench.continual import head_copy
 from tood_bench.outputs import Labelled
+from tood_bench.report import load_cells
 from tood_bench.report.continual.published import published_accuracy
 from tood_bench.runner import load_checkpoint
 from tood_bench.runner.kinds import load_plan
@@ -35,6 +36,7 @@ def test_the_conventions_give_opencils_numbers_and_every_table_states_them(lab):
     (result,) = lab.stored()
     assert result.summary["avg_inc_auroc_far"] == pytest.approx(np.mean(aurocs))
     assert result.summary["avg_inc_fpr95_id_positive_far"] == pytest.approx(np.mean(rates))
+    assert set(load_cells().filter(like="fpr")) == {"fpr95_id_positive"}
     assert not {"avg_inc_fpr95", "ood_forgetting"} & set(result.summary)
     assert lab.command("report").status == 0
     tables = {file.stem: file.read_text("utf-8") for file in lab.folder.glob("reports/tables/**/*.md")}

@@ -1,6 +1,8 @@
 """The three identities. Each hashes the one above it and what it adds, and nothing that changes no result."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 from tood_bench.calibrators.catalog import PAPER_CALIBRATORS
@@ -10,7 +12,9 @@ from tood_bench.continual.freshness import contents_of, recorded_files
 from tood_bench.continual.paper import caveats
 from tood_bench.data.listing import Listing
 from tood_bench.learners import catalog
+from tood_bench.networks.catalog import PretrainedSettings
 from tood_bench.records import Evaluation, ImageSet, Run, Score
+from tood_bench.scoring.saved.files import file_digest
 from tood_bench.settings import digest
 from tood_bench.suite.methods import ConfiguredMethod
 
@@ -22,6 +26,8 @@ def run_record(config: RunConfig, *, is_amended: bool) -> Run:
     method = [config.backbone.identity(), config.learner.identity(), config.training.changed(), config.precision]
     shared = {"training:shared": str(catalog.TRAINING_VERSION)} if catalog.TRAINING_VERSION > 1 else {}
     method += [*shared.items(), *(["amended"] if is_amended else [])]
+    weights = _own_weights(config.backbone)
+    method += weights.items()
     settings = {
         **_stream_settings(config),
         "dataset.train_per_class": dataset.settings.train_per_class
@@ -34,6 +40,7 @@ def run_record(config: RunConfig, *, is_amended: bool) -> Run:
         **{f"dataset.{key}": value for key, value in format.added_settings.items()},
         "backbone.name": config.backbone.method.name,
         **config.backbone.settings.flat("backbone"),
+        **weights,
         **config.training.flat("training"),
         **config.learner.settings.flat("learner"),
         "precision": config.precision,
@@ -121,3 +128,17 @@ def _image_set(role: Literal["train", "test", "near", "far"], listing: Listing) 
         "official": listing.official,
         "fingerprint": listing.fingerprint,
     }
+
+
+def _own_weights(backbone: ConfiguredMethod) -> dict[str, str]:
+    """Pretrained weights from a user's folder count by their contents. The check before training finds missing ones."""
+    path = backbone.settings.weights_file if isinstance(backbone.settings, PretrainedSettings) else None
+    if path is None or not path.is_file():
+        return {}
+    status = path.stat()
+    return {"backbone.weights_hash": _hash_of(path.absolute(), status.st_mtime_ns, status.st_ctime_ns)}
+
+
+@cache
+def _hash_of(path: Path, *times: int) -> str:
+    return file_digest(path)[:8]

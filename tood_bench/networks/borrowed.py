@@ -1,6 +1,5 @@
 """Backbones from torchvision and timm."""
 
-from pathlib import Path
 from typing import Any, ClassVar
 
 import safetensors
@@ -70,7 +69,7 @@ class Timm(Backbone):
             raise UserError(f'timm cannot provide "{self.settings.model}": {error}') from error
 
     def _local_weights(self) -> dict[str, Any]:
-        path = Path(self.settings.weights).expanduser() / "model.safetensors"
+        path = self.settings.weights_file
         try:
             with safetensors.safe_open(path, "pt") as file:
                 lacking = sorted(set(self.body.state_dict()) - set(file.keys()))

@@ -1,5 +1,6 @@
 """The names and settings of the backbones."""
 
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -28,6 +29,10 @@ class PretrainedSettings(Settings):
         if self.weights and not self.pretrained:
             raise ValueError("weights names pretrained weights, so pretrained cannot be false")
         return self
+
+    @property
+    def weights_file(self) -> Path | None:
+        return Path(self.weights).expanduser() / "model.safetensors" if self.weights else None
 
 
 class TimmSettings(PretrainedSettings):

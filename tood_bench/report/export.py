@@ -85,7 +85,8 @@ def load_cells(
         for name, cells in sorted(measured.cells.items()):
             where = {"ood_set": name, "group": measured.groups[name], "checkpoint": seen[0], "task": seen[1]}
             values = dict(zip(DETECTION_METRICS, cells[seen].T, strict=True), **of_a_task)
-            frames.append(pd.DataFrame(about | where | values, columns=list(CELL_COLUMNS)))
+            frame = pd.DataFrame(about | where | values, columns=list(CELL_COLUMNS))
+            frames.append(frame.rename(columns={"fpr95": measured.fpr_name}))
     return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=list(CELL_COLUMNS))
 
 

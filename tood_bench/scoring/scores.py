@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import cast
 
 import numpy as np
 
@@ -94,7 +93,7 @@ def score_checkpoint(
     if is_last:
         facts["histograms"] = scores.histograms()
     if conventions := outputs.conventions.recorded():
-        facts = cast(ScoreFacts, {**facts, "conventions": conventions})
+        facts["conventions"] = conventions
     return scores.cells(outputs.conventions), facts
 
 
