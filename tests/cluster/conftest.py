@@ -48,7 +48,7 @@ class Cluster:
     def wait_until(self, condition):
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not condition():
-            assert time.monotonic() < deadline, [self.log(job) for job in self.runs()]
+            assert time.monotonic() < deadline, [self.log(job) for job in self.jobs()]
             time.sleep(0.3)
 
     def wait(self):
@@ -69,5 +69,5 @@ def cluster(shell, monkeypatch):
         pytest.skip("TOOD_BENCH_TEST_SLURM is not set: see tests/cluster/slurm.sh")
     monkeypatch.setenv("SLURM_CONF", os.environ["TOOD_BENCH_TEST_SLURM"])
     yield shell
-    if jobs := shell.runs():
+    if jobs := shell.jobs():
         subprocess.run(["scancel", "--quiet", *jobs], check=False)

@@ -41,7 +41,7 @@ def test_an_array_completes_and_later_commands_collect_it(cluster, monkeypatch):
         for name, value in {"JOB_ID": "999999", "MEM_PER_CPU": "100", "NTASKS": "3"}.items():
             interactive_job.setenv(f"SLURM_{name}", value)
         assert "Submitted 2 runs" in cluster.submit(*suite)
-    jobs = cluster.runs()
+    jobs = cluster.jobs()
     assert "Submitted" not in cluster.submit(*suite)
     cluster.wait()
     assert len(list((cluster.results / "inbox").iterdir())) == 8
@@ -50,7 +50,7 @@ def test_an_array_completes_and_later_commands_collect_it(cluster, monkeypatch):
     assert not list((cluster.results / "inbox").iterdir())
     assert "2 runs: 2 finished." in cluster.command("status")
     assert "All 2 runs of demo are finished" in cluster.submit(*suite)
-    assert cluster.runs() == jobs
+    assert cluster.jobs() == jobs
     assert [job.partition("_")[2] for job in jobs] == ["0", "1"]
     cluster.command("run", *suite, results="local")
     assert cluster.rows() == cluster.rows("local") != []
@@ -61,7 +61,7 @@ def test_preempted_and_timed_out_jobs_resume_to_the_rows_of_a_local_run(cluster)
     Path("lab/suite.yaml").write_text(SUITE)
     Path("lab/stalling.py").write_text(STALLING)
     cluster.submit("lab/suite.yaml", "--save-every", "0")
-    preempted, timed_out = cluster.runs()
+    preempted, timed_out = cluster.jobs()
     cluster.wait_until(lambda: all("stalled" in cluster.log(job) for job in (preempted, timed_out)))
     status = cluster.command("status")
     assert len(re.findall(r"running +1/4 +0/2 .* running as job", status)) == 2
@@ -75,8 +75,8 @@ def test_preempted_and_timed_out_jobs_resume_to_the_rows_of_a_local_run(cluster)
 
     assert "2 runs: 2 finished." in cluster.command("status")
     for job in (preempted, timed_out):
-        before, after = cluster.log(job).split("stalled")
-        assert re.findall("task .*", before)[-1] == re.findall("task .*", after)[0] == "task 2/4, epoch 2/2"
+        before, after = (re.findall(r"task \S+ epoch [\d/]+", each) for each in cluster.log(job).split("stalled"))
+        assert before[-1] == after[0] == "task 2/4, epoch 2/2"
     cluster.command("run", "lab/suite.yaml", results="local")
     assert cluster.rows() == cluster.rows("local") != []
 
@@ -85,7 +85,7 @@ def test_a_cancelled_job_is_submitted_again_at_once_and_resumes(cluster, monkeyp
     Path("suite.yaml").write_text(SUITE.replace("stalling", "cancelled").replace("[1, 2]", "[1]"))
     Path("cancelled.py").write_text(STALLING)
     cluster.submit("suite.yaml")
-    (cancelled,) = cluster.runs()
+    (cancelled,) = cluster.jobs()
     cluster.wait_until(lambda: "stalled" in cluster.log(cancelled))
     monkeypatch.setenv("NO_STALLING", "1")
     cluster.slurm("scancel", cancelled)
@@ -94,7 +94,7 @@ def test_a_cancelled_job_is_submitted_again_at_once_and_resumes(cluster, monkeyp
 
     assert "Mean Shift" in cluster.command("run", "suite.yaml")
     assert {row["calibrator"] for row in cluster.rows()} == {"energy", "mean_shift"}
-    assert re.findall("task .*", cluster.log(cluster.runs()[0]))[0] == "task 2/4, epoch 1/2"
+    assert re.findall(r"task \S+ epoch [\d/]+", cluster.log(cluster.jobs()[0]))[0] == "task 2/4, epoch 1/2"
 
 
 @pytest.mark.parametrize(
@@ -107,6 +107,6 @@ def test_a_plugin_that_changes_while_its_job_waits_fails_the_run(cluster, module
     Path(f"{module}.py").write_text(STALLING)
     cluster.submit("suite.yaml", "--set", "seeds=[1]", "--partition", "closed")
     Path(f"{module}.py").write_text(source)
-    cluster.slurm("scontrol", "update", f"JobId={cluster.runs()[0]}", "Partition=main")
+    cluster.slurm("scontrol", "update", f"JobId={cluster.jobs()[0]}", "Partition=main")
     cluster.wait()
     assert re.search(f"failed .*{reason}", cluster.command("status"))

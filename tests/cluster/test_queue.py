@@ -14,7 +14,7 @@ WAITING = ("demo", "--set", "learners=[der]", "--set", "training.epochs=2", "--p
 
 def test_queued_runs_are_neither_submitted_again_nor_trained_here(cluster, monkeypatch):
     cluster.submit(*WAITING, "--time", "1-02:03:00")
-    (first,) = cluster.runs()
+    (first,) = cluster.jobs()
     assert cluster.slurm("squeue", "--noheader", "--jobs", first, "--format=%P %l %m %c") == "closed 1-02:03:00 2G 1\n"
     monkeypatch.setenv("SQUEUE_STATES", "running")
 
@@ -29,7 +29,7 @@ def test_queued_runs_are_neither_submitted_again_nor_trained_here(cluster, monke
 
 def test_status_names_a_job_that_has_vanished(cluster):
     cluster.submit(*WAITING)
-    (job,) = cluster.runs()
+    (job,) = cluster.jobs()
     cluster.slurm("scancel", job)
     cluster.wait()
     assert re.search(f"unfinished .* Slurm job {job} has left the queue", cluster.command("status"))
@@ -45,14 +45,14 @@ def test_a_copy_of_the_folder_does_not_wait_for_the_originals_jobs(cluster):
 def test_more_runs_than_an_array_holds_go_into_several(cluster, monkeypatch):
     monkeypatch.setattr(slurm, "LARGEST_ARRAY", 2)
     assert re.search(r"Submitted 3 runs as Slurm job \d+, \d+\.", cluster.submit(*WAITING, "--set", "seeds=[1, 2, 3]"))
-    assert len(set(cluster.runs())) == len(slurm.queued_runs(cluster.results)) == 3
+    assert len(set(cluster.jobs())) == len(slurm.queued_runs(cluster.results)) == 3
 
 
 def test_a_refusal_gives_slurms_reason_once(cluster):
     message = cluster.submit(*WAITING, "--partition", "nowhere", status=1)
     assert "Slurm refused the jobs." in message
     assert message.count("invalid partition specified: nowhere") == 1
-    assert cluster.runs() == []
+    assert cluster.jobs() == []
 
 
 def test_what_a_job_could_not_use_is_refused(cluster):

@@ -65,6 +65,7 @@ def test_the_service_is_started_for_a_shared_card_and_always_stopped(tmp_path, m
         ({"SLURM_JOB_ID": "7"}, 1, False),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The driver is too old")
 def test_a_card_on_which_cuda_cannot_start_stops_auto(monkeypatch, environment, counted, stops):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(warnings.warn("The driver is too old", stacklevel=1)))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: counted)
