@@ -5,6 +5,7 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/tood-bench run demo
+	$(BIN)/tood-bench score results/reference/outputs/icarl --results results --dataset cifar10
 	$(BIN)/tood-bench report
 
 reference: .venv/installed
