@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tood_bench.calibrators import CALIBRATORS
 from tood_bench.errors import UserError
 from tood_bench.runner.kinds import load_plan
 from tood_bench.suite.document import bundled_suites
@@ -185,3 +186,9 @@ def test_the_paper_suites_are_comparable_and_as_large_as_the_released_configs(na
 def test_a_shortened_run_says_why_it_is_not_comparable():
     job = load_plan("cifar10", ["training.epochs=1", "datasets.far=[mnist, texture]"], Path("no data")).runs[2]
     assert job.evaluations[0].caveats == ["1 of 50 epochs", "OOD sets left out: places365, svhn"]
+
+
+def test_the_leaderboard_scores_every_detector_on_the_paper_suites_runs(tmp_path):
+    paper, board = (load_plan(name, [], tmp_path) for name in ("cifar10", "leaderboard"))
+    assert [each.run.id for each in board.runs] == [each.run.id for each in paper.runs]
+    assert {score.calibrator for score in board.runs[0].scores} == set(CALIBRATORS.builtins)
