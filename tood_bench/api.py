@@ -10,7 +10,7 @@ from tood_bench.cli import running
 from tood_bench.errors import UserError
 from tood_bench.report.export import Names, selection_of, summaries
 from tood_bench.report.grid import Comparison
-from tood_bench.report.selection import no_results
+from tood_bench.report.selection import store_at
 from tood_bench.runs.pending import RunOptions
 from tood_bench.store import Store
 
@@ -57,8 +57,7 @@ def build_report(
     pool_orders: bool = False,
 ) -> Path:
     """Write the tables, the figures and the page, and give the page's path."""
-    if (store := Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))) is None:
-        raise no_results(results)
+    store = store_at(results, db)
     return report.build_report(
         store, Path(out), selection_of(suite, dataset, learner), Comparison(baseline, pool_orders)
     )

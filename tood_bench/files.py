@@ -1,5 +1,6 @@
 """Writing files so that a reader never meets half of one, and locks."""
 
+import hashlib
 import io
 import itertools
 import os
@@ -107,3 +108,8 @@ def sound_arrays(path: Path, *names: str) -> list[Any] | None:
             return [np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in names]
     except Exception:  # Damage to an archive's index raises many kinds.
         return None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,10 +11,10 @@ from tood_bench.continual.config import RunConfig
 from tood_bench.continual.freshness import contents_of, recorded_files
 from tood_bench.continual.paper import caveats
 from tood_bench.data.listing import Listing
+from tood_bench.files import file_digest
 from tood_bench.learners import catalog
 from tood_bench.networks.catalog import PretrainedSettings
 from tood_bench.records import Evaluation, ImageSet, Run, Score
-from tood_bench.scoring.saved.files import file_digest
 from tood_bench.settings import digest
 from tood_bench.suite.methods import ConfiguredMethod
 

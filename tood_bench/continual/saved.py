@@ -11,11 +11,12 @@ from tood_bench.continual.identity import score_record
 from tood_bench.continual.saved_seeds import SAVED_FACTS, saved_facts
 from tood_bench.data.benchmarks import BENCHMARKS
 from tood_bench.errors import UserError
+from tood_bench.files import file_digest
 from tood_bench.learners.catalog import LEARNERS
 from tood_bench.outputs import Conventions, Floats, Outputs
 from tood_bench.records import Evaluation, ImageFiles, ImageSet, Membership, Record, Run, moment
 from tood_bench.scoring.loop import ScoringLoop
-from tood_bench.scoring.saved import file_digest, open_step, read_step, step_files
+from tood_bench.scoring.saved import open_step, read_step, step_files
 from tood_bench.scoring.tuning import Tuning
 from tood_bench.settings import digest, spelled
 from tood_bench.suite.methods import ConfiguredMethod

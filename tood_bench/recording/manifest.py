@@ -6,8 +6,8 @@ from typing import Any, Self
 from pydantic import BaseModel, ValidationError
 
 from tood_bench.errors import UserError, some
-from tood_bench.files import write_atomically
-from tood_bench.scoring.saved import file_digest, step_files
+from tood_bench.files import file_digest, write_atomically
+from tood_bench.scoring.saved import step_files
 from tood_bench.settings import digest
 
 FILE = "recording.json"

@@ -13,14 +13,14 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset
 from tood_bench.calibrators.numerics import softmax
 from tood_bench.continual.saved import VALIDATION
 from tood_bench.errors import UserError, located, some
-from tood_bench.files import atomic
+from tood_bench.files import atomic, file_digest
 from tood_bench.outputs import Floats, Integers
 from tood_bench.recording.conditions import conditions_of
 from tood_bench.recording.data import Columns, SuiteData
 from tood_bench.recording.forward import Forward, SeenOutputs, undisturbed
 from tood_bench.recording.head import find_head, watched
 from tood_bench.recording.manifest import Manifest
-from tood_bench.scoring.saved import checked_step, file_digest
+from tood_bench.scoring.saved import checked_step
 from tood_bench.scoring.saved.files import numbered_files
 from tood_bench.scoring.saved.sampling import evenly
 

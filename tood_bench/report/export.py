@@ -1,6 +1,5 @@
 """The results as rows: CSV for the command line, and DataFrames for Python."""
 
-import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -10,7 +9,7 @@ import numpy as np
 from tood_bench.outputs import Floats
 from tood_bench.report import names
 from tood_bench.report.formats.spreadsheet import write_rows
-from tood_bench.report.selection import no_results, selected_entries
+from tood_bench.report.selection import selected_entries, store_at
 from tood_bench.scoring.summary import DETECTION_METRICS, Measurements, triangle
 from tood_bench.store import Result, Selection, Store, variants
 
@@ -110,8 +109,7 @@ def selection_of(*filters: Names) -> Selection:
 
 
 def _load(results: str | Path, db: str | None, selection: Selection) -> list[Result]:
-    if (store := Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))) is None:
-        raise no_results(results)
+    store = store_at(results, db)
     return store.results(selected_entries(store, selection))
 
 

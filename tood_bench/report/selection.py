@@ -1,6 +1,8 @@
 """Applies a user's filters."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from tood_bench.errors import UserError
 from tood_bench.settings import plain
@@ -22,3 +24,10 @@ def selected_entries(store: Store, selection: Selection) -> list[StoreEntry]:
 def _under_selected_suites(entry: StoreEntry, selection: Selection) -> StoreEntry:
     wanted = set(map(plain, selection.suites))
     return replace(entry, suites=tuple(suite for suite in entry.suites if not wanted or plain(suite) in wanted))
+
+
+def store_at(results: str | Path, db: str | None) -> Store:
+    """For a call from Python that only reads."""
+    if (store := Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))) is None:
+        raise no_results(results)
+    return store

@@ -1,6 +1,5 @@
 """Finds and opens the step files."""
 
-import hashlib
 import re
 import zipfile
 import zlib
@@ -50,11 +49,6 @@ def has_features(folder: Path) -> bool:
     except (OSError, zipfile.BadZipFile):
         return False
     return True
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
