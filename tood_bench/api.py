@@ -1,6 +1,5 @@
 """The commands, for a notebook or a script. Each is also an attribute of `tood_bench`."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +11,7 @@ from tood_bench.report.export import Names, selection_of, summaries
 from tood_bench.report.grid import Comparison
 from tood_bench.report.selection import store_at
 from tood_bench.runs.pending import RunOptions
-from tood_bench.store import Store
+from tood_bench.store import Store, database_url
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -36,7 +35,7 @@ def run(
     `settings` are those of `--set`, as in `{"training.epochs": 1}`. If any result fails, `UserError` names it, once
     the others are stored.
     """
-    folder, db = Path(results), db or os.environ.get("TOOD_BENCH_DB")
+    folder, db = Path(results), database_url(db)
     plan = running.planned_for(str(suite), settings, data_root, folder, db, is_dry_run=False)
     options = RunOptions(may_capture=not plain_steps, may_replace=replace, tensorboard=tensorboard)
     entries = running.run_plan(plan, folder, db, running.Placement(device, jobs, None), options)

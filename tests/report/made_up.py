@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from tood_bench import records
+from tood_bench.scoring.facts import SPREAD_QUANTILES
 from tood_bench.settings import digest
 
 PAPER = ("energy", "mean_shift", "robust_anchor")
@@ -82,7 +83,7 @@ class Made:
 
     def _spreads(self, means):
         def spread(mean):
-            return {"mean": mean, "sd": 1.0, "quantiles": (mean + ndtri(records.SPREAD_QUANTILES)).tolist()}
+            return {"mean": mean, "sd": 1.0, "quantiles": (mean + ndtri(SPREAD_QUANTILES)).tolist()}
 
         return {"tasks": list(map(spread, means.tolist())), "ood": {k: spread(v) for k, v in self._ood_means().items()}}
 

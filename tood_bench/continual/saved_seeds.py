@@ -8,7 +8,8 @@ import numpy as np
 from tood_bench.calibrators.numerics import logsumexp
 from tood_bench.errors import UserError
 from tood_bench.outputs import Outputs
-from tood_bench.records import Evaluation, EvaluationStep, Record, Run, Score, Spread
+from tood_bench.records import Evaluation, EvaluationStep, Record, Run, Score
+from tood_bench.scoring.facts import Spread
 from tood_bench.store import Selection, Store
 
 SAVED_FACTS = "saved"

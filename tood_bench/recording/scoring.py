@@ -1,6 +1,5 @@
 """Scores a folder of steps, for `tood-bench score` and for Python."""
 
-import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,7 +16,7 @@ from tood_bench.recording.manifest import FILE, Manifest
 from tood_bench.records import Score
 from tood_bench.registry.source import find_modules_in
 from tood_bench.scoring.saved import has_features, step_files
-from tood_bench.store import Store, StoreEntry, variants
+from tood_bench.store import Store, StoreEntry, database_url, variants
 from tood_bench.suite.document import parse_yaml
 from tood_bench.suite.entries import read_entry
 from tood_bench.suite.methods import ConfiguredMethod, configured
@@ -45,7 +44,7 @@ class Request:
 
     @property
     def database(self) -> str | None:
-        return self.db or (os.environ.get("TOOD_BENCH_DB") if self.results else None) or None
+        return database_url(self.db) if self.results else self.db or None
 
 
 def score(

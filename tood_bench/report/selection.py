@@ -1,12 +1,11 @@
 """Applies a user's filters."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from tood_bench.errors import UserError
 from tood_bench.settings import plain
-from tood_bench.store import Selection, Store, StoreEntry
+from tood_bench.store import Selection, Store, StoreEntry, database_url
 
 
 def no_results(place: object) -> UserError:
@@ -28,6 +27,6 @@ def _under_selected_suites(entry: StoreEntry, selection: Selection) -> StoreEntr
 
 def store_at(results: str | Path, db: str | None) -> Store:
     """For a call from Python that only reads."""
-    if (store := Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))) is None:
+    if (store := Store.existing(Path(results), database_url(db))) is None:
         raise no_results(results)
     return store

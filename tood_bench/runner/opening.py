@@ -20,7 +20,7 @@ from tood_bench.runs.checkpoints import DamagedCheckpoint
 from tood_bench.runs.hardware import choose_device
 from tood_bench.runs.pending import PendingRun, pending_runs
 from tood_bench.settings import plain
-from tood_bench.store import Store
+from tood_bench.store import Store, database_url
 from tood_bench.store.writing import first_difference
 from tood_bench.suite.methods import ConfiguredMethod
 from tood_bench.suite.overrides import Overrides
@@ -79,7 +79,7 @@ def open_run(
     db: str | None = None,
     device: str = "auto",
 ) -> OpenedRun:
-    store = Store.existing(Path(results), db or os.environ.get("TOOD_BENCH_DB"))
+    store = Store.existing(Path(results), database_url(db))
     plan = load_plan(str(suite), settings, data_root, stored=store.entries() if store else [], is_dry_run=False)
     if plan.missing_data:
         raise UserError(plan.missing_data)

@@ -9,7 +9,7 @@ from tood_bench.calibrators.numerics import unit_length
 from tood_bench.calibrators.tood import Energy, median_and_mad
 from tood_bench.metrics import OodScores, linear_cka, prediction_sets
 from tood_bench.outputs import Floats, Memory, Outputs
-from tood_bench.records import Conformal, Crowding, EvaluationFacts
+from tood_bench.scoring.facts import Conformal, Crowding, EvaluationFacts
 from tood_bench.scoring.scores import Scores, split_by_task
 
 _ROWS_AT_ONCE = 2048

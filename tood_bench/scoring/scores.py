@@ -13,7 +13,7 @@ from tood_bench.metrics.arrays import finite_vector
 from tood_bench.metrics.detection import fpr95_id_positive
 from tood_bench.metrics.selective import read_at_rejection, thinned
 from tood_bench.outputs import Conventions, Floats, Integers, Outputs
-from tood_bench.records import SPREAD_QUANTILES, Acceptance, Histograms, ScoreFacts, Selective, Spread, Spreads
+from tood_bench.scoring.facts import SPREAD_QUANTILES, Acceptance, Histograms, ScoreFacts, Selective, Spread, Spreads
 
 HISTOGRAM_BINS = 60
 

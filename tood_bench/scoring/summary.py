@@ -32,9 +32,9 @@ class Measurements:
     cells: Mapping[str, Floats]
     """For each OOD set: checkpoints × tasks × `DETECTION_METRICS`."""
     evaluation_facts: Sequence[Any]
-    """One `records.EvaluationFacts` for each checkpoint."""
+    """One `facts.EvaluationFacts` for each checkpoint."""
     score_facts: Sequence[Any]
-    """One `records.ScoreFacts` for each checkpoint."""
+    """One `facts.ScoreFacts` for each checkpoint."""
 
     @property
     def conventions(self) -> Conventions:

@@ -9,7 +9,7 @@ from tood_bench.calibrators import Calibrator
 from tood_bench.errors import UserError
 from tood_bench.metrics import OodScores
 from tood_bench.outputs import Outputs
-from tood_bench.records import Tuned
+from tood_bench.scoring.facts import Tuned
 from tood_bench.scoring.scores import Scores
 
 

@@ -6,7 +6,8 @@ They count as outdated until their suite scores them again. The same calibrators
 import math
 from collections.abc import Iterable
 
-from tood_bench.records import WITHDRAWN, EvaluationFacts, EvaluationStep, Run, Score
+from tood_bench.records import WITHDRAWN, EvaluationStep, Run, Score
+from tood_bench.scoring.facts import EvaluationFacts
 from tood_bench.store.history import History
 
 CALIBRATORS = ("vim", "nnguide", "ash", "mds", "rmds")

@@ -32,6 +32,11 @@ _PATIENCE_SECONDS = 120
 _WRITERS_LOCK = int.from_bytes(b"tood")
 
 
+def database_url(given: str | None) -> str | None:
+    """None stands for the results folder's own SQLite file."""
+    return given or os.environ.get("TOOD_BENCH_DB") or None
+
+
 class Store:
     def __init__(self, results: Path, url: str | None = None) -> None:
         """Open the database, creating or migrating it as needed."""

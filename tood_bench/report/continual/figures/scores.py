@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tood_bench.outputs import Floats
-from tood_bench.records import Histograms, Spreads
 from tood_bench.report.blocks import ColourScale, Figure, Panel
 from tood_bench.report.continual.figures.layouts import notes_on, panel_columns
 from tood_bench.report.continual.grid import BASELINE, ContinualGrid, Row
 from tood_bench.report.marks import AFTER_TASK, BLACK, BLUE, GREY, MOST_MARKERS, mean_line, task_ticks
 from tood_bench.report.seed_groups import SeedGroup, figure_notes
+from tood_bench.scoring.facts import Histograms, Spreads
 from tood_bench.scoring.summary import GROUPS, Measurements, triangle
 
 if TYPE_CHECKING:
