@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 
+from tood_bench.continual.smoke_check import SmokeCheck
 from tood_bench.data.digits import digits_root
 from tood_bench.files import lock_at
 from tood_bench.learners.loop import TaskTraining
@@ -112,6 +113,16 @@ def test_a_disk_that_fills_up_loses_nothing(lab, monkeypatch, writes):
 def test_too_little_disk_is_refused_before_training(lab, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: namedtuple("Usage", "free")(100_000))
     assert "GB free" in lab.refusal()
+
+
+@pytest.mark.parametrize("learner", ["finetune", "expanding_der", "foster", "fecam"])
+def test_the_disk_that_is_asked_for_grows_with_the_learner(lab, learner):
+    lab.suite(datasets=[lab.dataset(tasks=[2, 1, 1, 1, 1])], learners=[learner], calibrators=["energy"])
+    lab.run()
+    (planned,) = load_plan("suite.yaml", [], lab.folder).runs
+    estimates = [each.disk for each in SmokeCheck().footprints(planned.config, is_untrained=False)]
+    written = [file.stat().st_size for file in sorted(lab.results.glob("runs/*/task-*"))]
+    assert estimates == pytest.approx(written, rel=0.2)
 
 
 def test_a_damaged_database_is_left_alone_and_checkpoints_restore_it(lab):

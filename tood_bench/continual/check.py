@@ -28,9 +28,9 @@ def check_before_training(runs: Sequence[PendingRun], watch: Watch) -> None:
     problems, smoke_check, checkpoints = Problems(), SmokeCheck(), 0
     for pending in runs:
         with problems.noted():
-            size = smoke_check.footprint(pending.planned.config, is_untrained=not pending.kept_tasks)
-            checkpoints += size.disk_a_task * (pending.planned.run.tasks - pending.kept_tasks)
-            pending.device_bytes = size.device
+            sizes = smoke_check.footprints(pending.planned.config, is_untrained=not pending.kept_tasks)
+            checkpoints += sum(size.disk for size in sizes[pending.kept_tasks :])
+            pending.device_bytes = max(size.device for size in sizes)
     problems.raise_any()
     _check_disk([(cache_folder(), sum(entry.bytes for entry in unfilled)), (runs[0].folder.results, checkpoints)])
 

@@ -24,12 +24,14 @@ from tood_bench.settings import digest
 from tood_bench.suite.methods import ConfiguredMethod
 
 FEWEST_EXPECTED = 3
+_MEASURED_TASKS = 3
+"""A learner may grow once, at its second task, or at every task."""
 
 
 class Footprint(NamedTuple):
-    """Estimates, in bytes."""
+    """Estimates for one task, in bytes."""
 
-    disk_a_task: int
+    disk: int
     device: int
 
 
@@ -37,22 +39,25 @@ class SmokeCheck:
     """Remembers what it has tried, since most runs of a suite share their shapes."""
 
     def __init__(self) -> None:
-        self._sizes: dict[str, Footprint] = {}
+        self._sizes: dict[str, list[Footprint]] = {}
         self._tried: set[str] = set()
 
-    def footprint(self, config: RunConfig, *, is_untrained: bool) -> Footprint:
-        """Raises `UserError` if a method refuses the run."""
+    def footprints(self, config: RunConfig, *, is_untrained: bool) -> list[Footprint]:
+        """One for each task. Raises `UserError` if a method refuses the run."""
         shapes = [config.dataset.name, config.stream.sizes, config.dataset.format.size, config.training.batch_size]
         key = digest([*shapes, config.learner.identity(), config.backbone.identity()])
         if key not in self._sizes:
-            with located(f'{config.learner.where}, "{config.learner.method.name}"'):
+            where = f'{config.learner.where}, "{config.learner.method.name}"'
+            with located(where):
                 learner = new_learner(config, NoiseImages(config.dataset.format, torch.device("cpu")), "float32")
                 learner.shape_for(learner.data.task(0))
                 learner.network.grow(learner.task.seen)
-                self._sizes[key] = _footprint(config, learner)
+                first = _footprint(config, learner)
                 if is_untrained and not (config.learner.method.is_builtin and config.backbone.method.is_builtin):
                     try_plug_in(config)
             self._try_calibrators(config, learner)
+            with located(where):
+                self._sizes[key] = _as_it_grows(config, learner, first)
         return self._sizes[key]
 
     def _try_calibrators(self, config: RunConfig, learner: Learner) -> None:
@@ -104,6 +109,19 @@ def _check_exemplars(config: RunConfig) -> None:
             f'{config.learner.where}: "{config.learner.method.name}" may keep no exemplar of class {some(rare)}, so '
             "calibration.source cannot be replay. Raise its memory, or take the source train."
         )
+
+
+def _as_it_grows(config: RunConfig, learner: Learner, first: Footprint) -> list[Footprint]:
+    """Later tasks are extrapolated, since building them all could take the memory that this is to estimate."""
+    sizes = [first]
+    for number in range(1, config.stream.tasks):
+        if number < _MEASURED_TASKS:
+            learner.shape_for(learner.data.task(number))
+            learner.network.seen = learner.task.seen
+            sizes.append(_footprint(config, learner))
+        else:
+            sizes.append(Footprint(*(max(last, 2 * last - before) for before, last in zip(*sizes[-2:], strict=True))))
+    return sizes
 
 
 def _footprint(config: RunConfig, learner: Learner) -> Footprint:
