@@ -110,7 +110,7 @@ class Lab:
                 result.progress.train_images,
                 {name: cells.tobytes() for name, cells in result.measurements.cells.items()},
                 result.measurements.evaluation_facts,
-                result.measurements.score_facts,
+                [facts | {"seconds": None} for facts in result.measurements.score_facts],
             )
             for result in self.stored(results)
         }

@@ -165,6 +165,32 @@ def test_the_ranking_compares_calibrators_on_the_same_learners_only(grid_of):
     }
 
 
+def test_the_ranking_by_the_worst_learner(grid_of):
+    der = level(Made("der"), energy=60, mean_shift=70, knn=75, msp=62, vim=99)
+    wa = level(Made("wa"), energy=80, mean_shift=78, knn=71, msp=78)
+    rows = by_header(tables.worst_ranking(grid_of(der, wa)))
+    assert [(row["Calibrator"], row["Learner"], row["Near"].value, row["Oldest task"].value) for row in rows] == [
+        ("KNN", "WA", 71, 71),
+        ("Mean Shift", "DER", 70, 70),
+        ("MSP", "DER", 62, 62),
+        ("Energy", "DER", 60, 60),
+    ]
+
+
+def test_the_ranking_gives_each_calibrators_cost(grid_of):
+    batches = three_seeds("der", energy=(50,) * 3, knn=(60,) * 3, vim=(70,) * 3, ber=(80,) * 3)
+    for batch, seconds in zip(batches, (0.02, 0.03, 4), strict=True):
+        knn = next(each.id for each in batch if getattr(each, "calibrator", "") == "knn")
+        [each for each in batch if getattr(each, "score_id", "") == knn][-1].facts["seconds"] = seconds
+    rows = by_header(tables.ranking(grid_of(*batches)))
+    assert [(row["Needs"], row["Milliseconds"] and row["Milliseconds"].text) for row in rows] == [
+        ("training", None),
+        ("head", None),
+        ("features", "30"),
+        ("logits", None),
+    ]
+
+
 def test_the_rankings_sd_is_that_of_each_seeds_mean_over_learners(grid_of):
     rest = dict.fromkeys(("energy", "msp", "vim"), (50, 50, 50))
     grid = grid_of(*three_seeds("der", knn=(60, 62, 64), **rest), *three_seeds("wa", knn=(70, 74, 78), **rest))

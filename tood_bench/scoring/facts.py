@@ -107,6 +107,8 @@ class ScoreFacts(TypedDict):
     selective_with_ood: dict[str, Selective]
     """On the ID test images and one OOD set together, where every accepted OOD image is an error."""
     acceptance: Acceptance
+    seconds: NotRequired[float]
+    """At the last checkpoint: the time to fit, and to score all test and OOD images from their outputs."""
     tuned: NotRequired[Tuned]
     conventions: NotRequired[dict[str, str]]
     """Those of `outputs.Conventions` that are not the usual ones."""

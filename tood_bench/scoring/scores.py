@@ -1,6 +1,7 @@
 """One calibrator at one checkpoint: a row of R, and what its scores are worth for abstaining."""
 
 import math
+import time
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,7 +78,9 @@ def score_checkpoint(
     calibrator: Calibrator, outputs: Outputs, *, is_last: bool
 ) -> tuple[dict[str, list[list[float]]], ScoreFacts]:
     """Fit on the memory, then score the rest. Raises `UserError` where the scores say nothing."""
+    started = time.perf_counter()
     scores = Scores.of(calibrator.fitted(outputs.memory), outputs)
+    seconds = time.perf_counter() - started
     if all((part == scores.test[0]).all() for part in (scores.test, *scores.ood.values())):
         raise UserError(f"It gives every image the same score, {scores.test[0]:g}.")
     wrong = outputs.test_predictions != outputs.test_labels
@@ -91,7 +94,7 @@ def score_checkpoint(
         "acceptance": _acceptance(scores, acceptance_threshold(cross_fitted_scores(calibrator, outputs.memory))),
     }
     if is_last:
-        facts["histograms"] = scores.histograms()
+        facts["histograms"], facts["seconds"] = scores.histograms(), seconds
     if conventions := outputs.conventions.recorded():
         facts["conventions"] = conventions
     return scores.cells(outputs.conventions), facts

@@ -62,7 +62,7 @@ def _sections(grid: ContinualGrid) -> list[Section]:
         Section(
             f"Gain over {grid.baseline_title}", [tables.gains(grid), tables.significance(grid), figures.gains(grid)]
         ),
-        Section("Ranking", [tables.ranking(grid)]),
+        Section("Ranking", [tables.ranking(grid), tables.worst_ranking(grid)]),
         Section("Beside the paper", [tables.beside_published(grid)]),
         Section("Beside published accuracies", [tables.beside_published_accuracy(grid)]),
         Section("Tuning", [tables.tuning(grid)]),

@@ -24,7 +24,7 @@ from tood_bench.report.continual.tables.detection import (
     headline,
 )
 from tood_bench.report.continual.tables.provenance import data, runs, settings, tuning
-from tood_bench.report.continual.tables.ranking import ranking
+from tood_bench.report.continual.tables.ranking import ranking, worst_ranking
 
 __all__ = [
     "ablations",
@@ -49,4 +49,5 @@ __all__ = [
     "settings",
     "significance",
     "tuning",
+    "worst_ranking",
 ]

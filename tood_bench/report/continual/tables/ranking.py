@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tood_bench.calibrators.catalog import CALIBRATORS
 from tood_bench.report import names
 from tood_bench.report.blocks import Better, Cell, Number, Table, best_in_bold, usual_seeds
 from tood_bench.report.continual.columns import Column
@@ -17,6 +18,10 @@ Measure = Callable[[Result], float]
 
 FEWEST_TO_RANK = 4
 TOOD = ("mean_shift", "robust_anchor")
+TIME_NOTE = (
+    "Milliseconds are to fit and to score all images at the last checkpoint, after the forward pass that all share, "
+    "on whatever machine scored each run. It is their median."
+)
 METRICS: dict[str, tuple[str, Better | None]] = {
     "AUROC": (HEADLINE, "higher"),
     "Near": ("avg_inc_auroc_near", "higher"),
@@ -50,9 +55,12 @@ def ranking(grid: ContinualGrid) -> Table:
         cells["Worst learner"] = best_in_bold(of_standing(np.min, digits=1), "higher")
         cells["Mean place"] = of_standing(lambda own: places(own).mean(), digits=1)
         cells["First places"] = of_standing(lambda own: sum(places(own) == 1), digits=0)
+    cells["Milliseconds"] = times = [_milliseconds(seed_groups.get(column, {})) for column in order]
     cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
 
-    rows: list[list[Cell]] = [[grid.columns[c], *rest] for c, *rest in zip(order, *cells.values(), strict=True)]
+    rows: list[list[Cell]] = [
+        [grid.columns[column], *rest, _needs(column)] for column, *rest in zip(order, *cells.values(), strict=True)
+    ]
     tood = [label for column, label in grid.columns.items() if column.calibrator in TOOD]
     positive = grid.sample.measurements.conventions.fpr_positive.upper()
     whom = ", ".join(row.label for row in learners)
@@ -60,11 +68,43 @@ def ranking(grid: ContinualGrid) -> Table:
         f"Ranked by average incremental AUROC, {'as a mean over' if len(learners) > 1 else 'on'} {whom}.",
         f"Near, Far and FPR@95 ({positive} positive) are average incremental too. The best AUROC and FPR are in bold.",
         *(["Oldest task is the first task's AUROC at the last checkpoint."] if any(oldest) else []),
+        "Needs is the most that it takes, of: logits, features, the head, running the model, and training.",
+        *([TIME_NOTE] if any(times) else []),
         *([f"TOOD's own: {', '.join(tood)}."] if tood else []),
         *(["A calibrator that lacks a learner has no rank."] if len(values) < len(order) else []),
         *grid.column_notes(grid.columns),
     ]
-    return Table("ranking", f"{grid.full_title}: the calibrators, ranked", ["Calibrator", *cells], rows, notes)
+    return Table("ranking", f"{grid.full_title}: the calibrators, ranked", ["Calibrator", *cells, "Needs"], rows, notes)
+
+
+def worst_ranking(grid: ContinualGrid) -> Table:
+    """For a user who does not know which of the learners theirs is like."""
+    learners, values = common_rows(grid), ranking_values(grid)
+    is_worthwhile = len(learners) > 1 and len(grid.columns) >= FEWEST_TO_RANK
+    order = sorted(values, key=lambda column: -min(values[column])) if is_worthwhile else []
+
+    def worst(column: Column, measure: Measure, pick: Callable[..., float]) -> Number | None:
+        own = {row.label: row.seed_groups[column] for row in learners}
+        value = pick([np.mean([measure(result) for result in each.results]) for each in own.values()])
+        return None if np.isnan(value) else _about(own, value, digits=1)
+
+    measures = {title: _summary(METRICS[title][0]) for title in ("AUROC", "Near", "Far")}
+    cells = {
+        title: best_in_bold([worst(column, measure, np.min) for column in order], "higher")
+        for title, measure in (measures | {"Oldest task": _oldest_task}).items()
+    }
+    cells["OOD forgetting"] = [worst(column, _summary("ood_forgetting"), np.max) for column in order]
+    cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
+    rows: list[list[Cell]] = [
+        [grid.columns[column], learners[int(np.argmin(values[column]))].label, *rest]
+        for column, *rest in zip(order, *cells.values(), strict=True)
+    ]
+    notes = [
+        f"Each figure is the worst among {', '.join(row.label for row in learners)}. The learner is that of AUROC.",
+        *grid.column_notes(order),
+    ]
+    title = f"{grid.full_title}: the calibrators, ranked by their worst learner"
+    return Table("ranking_by_worst", title, ["Calibrator", "Learner", *cells], rows, notes)
 
 
 def _summary(metric: str) -> Measure:
@@ -74,6 +114,20 @@ def _summary(metric: str) -> Measure:
 def _oldest_task(result: Result) -> float:
     measured = result.measurements
     return float(measured.matrix()[-1, 0]) if measured.conventions.id_images == "by_task" else np.nan
+
+
+def _milliseconds(seed_groups: Mapping[str, SeedGroup]) -> Number | None:
+    last = [result.measurements.score_facts[-1] for each in seed_groups.values() for result in each.results]
+    seconds = [facts["seconds"] for facts in last if "seconds" in facts]
+    return Number(1000 * float(np.median(seconds)), digits=0) if seconds else None
+
+
+def _needs(column: Column) -> str | None:
+    """A plug-in is not loaded to ask it."""
+    if column.calibrator not in CALIBRATORS.builtins:
+        return None
+    needs = CALIBRATORS.find(column.calibrator).load().needs
+    return next((need for need in ("training", "model", "head", "features") if need in needs), "logits")
 
 
 def _over_learners(
