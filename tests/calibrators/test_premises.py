@@ -81,7 +81,7 @@ def test_a_head_that_does_not_give_the_logits_is_refused(name, world):
         calibrator(name).fitted(replace(memory, head=Head(memory.head.weight[::-1], memory.head.bias)))
 
 
-@pytest.mark.parametrize("name", ["energy", "mean_shift", "robust_anchor", "neighbour_anchor", "task_likeness"])
+@pytest.mark.parametrize("name", ["energy", "mean_shift", "robust_anchor", "neighbour_anchor"])
 def test_energies_of_log_probabilities_are_refused(name, world):
     memory = world().memory
     logits = memory.responses.logits - np.logaddexp.reduce(memory.responses.logits, axis=1, keepdims=True)

@@ -17,7 +17,7 @@ CALIBRATORS = Registry(
         "mean_shift": Builtin("tood_bench.calibrators.tood:MeanShift", "Mean Shift"),
         "robust_anchor": Builtin("tood_bench.calibrators.tood:RobustAnchor", "Robust Anchor"),
         "neighbour_anchor": Builtin("tood_bench.calibrators.neighbour_anchor:NeighbourAnchor", "Neighbour Anchor"),
-        "task_likeness": Builtin("tood_bench.calibrators.task_likeness:TaskLikeness", "Task Likeness"),
+        "task_likeness": Builtin("tood_bench.calibrators.task_likeness:TaskLikeness", "Task Likeness", version=2),
         "task_max": Builtin("tood_bench.calibrators.tood:TaskMax", "Task Max"),
         "z_norm": Builtin("tood_bench.calibrators.tood:ZNorm", "Z-Norm"),
         "task_temperature": Builtin("tood_bench.calibrators.tood:TaskTemperature", "Task Temperature"),

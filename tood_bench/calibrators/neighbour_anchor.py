@@ -3,10 +3,14 @@
 import numpy as np
 
 from tood_bench.calibrators.base import Calibrator
-from tood_bench.calibrators.likeness import NEIGHBOURS, Likeness, Whitening
 from tood_bench.calibrators.neighbours import neighbours_within_class
+from tood_bench.calibrators.products import AffineMap
 from tood_bench.calibrators.tood import SMALLEST_SPREAD, RobustAnchor
+from tood_bench.calibrators.whitening import Whitening
 from tood_bench.outputs import Floats, Memory, Responses
+
+NEIGHBOURS = 3
+_ROWS_AT_ONCE = 512
 
 
 class NeighbourAnchor(Calibrator):
@@ -24,3 +28,23 @@ class NeighbourAnchor(Calibrator):
     def score(self, responses: Responses) -> Floats:
         parts = np.column_stack([self.anchor.score(responses), self.likeness(self.whitened(responses))])
         return ((parts - self.centres) / self.spreads).sum(axis=1)
+
+
+class Likeness:
+    """The mean of the largest cosines to a bank of unit vectors."""
+
+    def __init__(self, bank: Floats, neighbours: int) -> None:
+        self.bank, self.cosines, self.neighbours = bank, AffineMap(bank), min(neighbours, len(bank) - 1)
+
+    def __call__(self, rows: Floats) -> Floats:
+        return self.cosines.largest(rows, self.neighbours).mean(axis=1)
+
+    def of_the_bank(self) -> Floats:
+        """No image counts as its own neighbour."""
+        blocks = np.split(np.arange(len(self.bank)), range(_ROWS_AT_ONCE, len(self.bank), _ROWS_AT_ONCE))
+        return np.concatenate([self._to_others(rows) for rows in blocks])
+
+    def _to_others(self, rows: np.ndarray) -> Floats:
+        cosines = self.cosines(self.bank[rows])
+        cosines[np.arange(len(rows)), rows] = -np.inf
+        return np.partition(cosines, -self.neighbours, axis=1)[:, -self.neighbours :].mean(axis=1)

@@ -2,27 +2,63 @@
 
 import numpy as np
 
-from tood_bench.calibrators.base import Calibrator
-from tood_bench.calibrators.likeness import NEIGHBOURS, Likeness, Whitening
-from tood_bench.calibrators.neighbours import neighbours_within_class
-from tood_bench.calibrators.tood import SMALLEST_SPREAD, ZNorm, best_with_margin
-from tood_bench.outputs import Floats, Memory, Responses
+from tood_bench.calibrators.base import Calibrator, features_of
+from tood_bench.calibrators.numerics import class_means, squared_lengths, unit_length
+from tood_bench.calibrators.products import AffineMap
+from tood_bench.calibrators.tood import SMALLEST_SPREAD, TaskSettings, best_with_margin, require_images_of_task
+from tood_bench.calibrators.whitening import Whitening
+from tood_bench.outputs import Floats, Integers, Memory, Responses
+
+WEIGHTS = np.array([1, 0.5, 0.5])
+"""Of the likeness, the logit's lead and the features' length."""
+_MARGIN = TaskSettings().margin
+_LEAST_SPREAD_OF_LENGTHS = 0.01  # Of their mean. The lengths of normalised features differ by rounding alone.
 
 
 class TaskLikeness(Calibrator):
-    """For each task, its energy plus the likeness to its memory images, each in sds of that task's own images."""
+    """For each task: the likeness to its classes, its logit's lead and the features' length, against its own images."""
 
     needs = frozenset({"features"})
 
     def fit(self, memory: Memory) -> None:
-        self.energies, self.whitened = ZNorm().fitted(memory), Whitening(memory)
-        bank, neighbours = self.whitened(memory.responses), neighbours_within_class(memory, NEIGHBOURS)
-        self.likenesses = [Likeness(bank[np.isin(memory.labels, its)], neighbours) for its in self.energies.columns]
-        own = [likeness.of_the_bank() for likeness in self.likenesses]
-        self.scales = [(each.mean(), max(each.std(), SMALLEST_SPREAD)) for each in own]
+        tasks, task_of_class = np.unique(memory.task_of_class, return_inverse=True)
+        self.by_task = np.argsort(task_of_class, kind="stable")
+        self.task_starts = np.searchsorted(task_of_class[self.by_task], np.arange(len(tasks)))
+        task_of_image, images = task_of_class[memory.labels], np.arange(len(memory.labels))
+        for task, count in zip(tasks, np.bincount(task_of_image, minlength=len(tasks)), strict=True):
+            require_images_of_task(count, task)
+
+        self.whitened = Whitening(memory)
+        self.cosines, unseen_cosines = _to_classes(self.whitened(memory.responses), memory.labels, len(task_of_class))
+        own = np.column_stack([each[task_of_image, images] for each in self._signs(unseen_cosines, memory.responses)])
+        centres = class_means(own, task_of_image, len(tasks))
+        floors = np.maximum([0, 0, _LEAST_SPREAD_OF_LENGTHS * own[:, 2].mean()], SMALLEST_SPREAD)
+        # One sd serves all tasks: each task's own would rest on too few images.
+        self.weights = WEIGHTS / np.maximum((own - centres[task_of_image]).std(axis=0), floors)
+        self.centres = centres @ self.weights
 
     def score(self, responses: Responses) -> Floats:
-        rows = self.whitened(responses)
-        tasks = zip(self.energies.standardised(responses), self.likenesses, self.scales, strict=True)
-        joined = (energy + (likeness(rows) - mean) / sd for energy, likeness, (mean, sd) in tasks)
-        return best_with_margin(joined, self.energies.settings.margin)
+        signs = self._signs(self.cosines(self.whitened(responses)), responses)
+        joined = sum(weight * sign for weight, sign in zip(self.weights, signs, strict=True))
+        return best_with_margin(iter(joined - self.centres[:, None]), _MARGIN)
+
+    def _signs(self, cosines: Floats, responses: Responses) -> tuple[Floats, ...]:
+        """Three signs that an image is a task's own, each tasks × images."""
+        likeness = self._largest_of_each_task(cosines)
+        lead = self._largest_of_each_task(responses.logits) - responses.logits.mean(axis=1)
+        length = np.sqrt(squared_lengths(features_of(responses)))
+        return likeness, lead, np.broadcast_to(length, likeness.shape)
+
+    def _largest_of_each_task(self, of_classes: Floats) -> Floats:
+        return np.stack([each.max(axis=0) for each in np.split(of_classes.T[self.by_task], self.task_starts[1:])])
+
+
+def _to_classes(bank: Floats, labels: Integers, classes: int) -> tuple[AffineMap, Floats]:
+    """The cosines to the classes' means, and the bank's own, where each image is left out of its class."""
+    counts = np.bincount(labels, minlength=classes)
+    sums = class_means(bank, labels, classes) * counts[:, None]
+    cosines = AffineMap(unit_length(sums), np.where(counts, 0.0, -np.inf))
+    unseen = cosines(bank)
+    to_the_rest = np.einsum("ij,ij->i", bank, unit_length(sums[labels] - bank))
+    unseen[np.arange(len(bank)), labels] = np.where(counts[labels] > 1, to_the_rest, -np.inf)
+    return cosines, unseen

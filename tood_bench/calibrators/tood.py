@@ -56,9 +56,7 @@ class TaskCalibrator(Calibrator):
         statistics = []
         for columns in self.columns:
             own = memory.responses.logits[np.isin(memory.labels, columns)][:, columns]
-            if len(own) < 2:
-                task = memory.task_of_class[columns[0]]
-                raise UserError(f"The calibration memory has too few images of task {task} to calibrate it.")
+            require_images_of_task(len(own), memory.task_of_class[columns[0]])
             statistics.append(self.centre_and_spread(logsumexp(own)))
         self.centres, spreads = np.array(statistics).T
         self.spreads = np.maximum(spreads, SMALLEST_SPREAD)
@@ -110,6 +108,11 @@ class TaskTemperature(TaskCalibrator):
 
     def reference(self) -> tuple[float, float]:
         return 0.0, 1.0
+
+
+def require_images_of_task(count: int, task: int) -> None:
+    if count < 2:
+        raise UserError(f"The calibration memory has too few images of task {task} to calibrate it.")
 
 
 def best_with_margin(channels: Iterator[Floats], margin: float) -> Floats:

@@ -1,4 +1,4 @@
-"""How like the memory's images an image is: cosines between whitened features."""
+"""The space in which our own scores take cosines between features."""
 
 import numpy as np
 
@@ -7,9 +7,6 @@ from tood_bench.calibrators.covariance import NEGLIGIBLE_VARIANCE
 from tood_bench.calibrators.numerics import class_means, unit_length
 from tood_bench.calibrators.products import AffineMap, second_moments
 from tood_bench.outputs import Floats, Memory, Responses
-
-NEIGHBOURS = 3
-_ROWS_AT_ONCE = 512
 
 
 class Whitening:
@@ -20,26 +17,6 @@ class Whitening:
 
     def __call__(self, responses: Responses) -> Floats:
         return unit_length(self.map(unit_length(features_of(responses))))
-
-
-class Likeness:
-    """The mean of the largest cosines to a bank of unit vectors."""
-
-    def __init__(self, bank: Floats, neighbours: int) -> None:
-        self.bank, self.cosines, self.neighbours = bank, AffineMap(bank), min(neighbours, len(bank) - 1)
-
-    def __call__(self, rows: Floats) -> Floats:
-        return self.cosines.largest(rows, self.neighbours).mean(axis=1)
-
-    def of_the_bank(self) -> Floats:
-        """No image counts as its own neighbour."""
-        blocks = np.split(np.arange(len(self.bank)), range(_ROWS_AT_ONCE, len(self.bank), _ROWS_AT_ONCE))
-        return np.concatenate([self._to_others(rows) for rows in blocks])
-
-    def _to_others(self, rows: np.ndarray) -> Floats:
-        cosines = self.cosines(self.bank[rows])
-        cosines[np.arange(len(rows)), rows] = -np.inf
-        return np.partition(cosines, -self.neighbours, axis=1)[:, -self.neighbours :].mean(axis=1)
 
 
 def _whitening(memory: Memory) -> Floats:
