@@ -183,6 +183,7 @@ def test_the_ranking_gives_each_calibrators_cost(grid_of):
         knn = next(each.id for each in batch if getattr(each, "calibrator", "") == "knn")
         [each for each in batch if getattr(each, "score_id", "") == knn][-1].facts["seconds"] = seconds
     rows = by_header(tables.ranking(grid_of(*batches)))
+    assert rows[2]["Milliseconds"].seeds == rows[2]["AUROC"].seeds
     assert [(row["Needs"], row["Milliseconds"] and row["Milliseconds"].text) for row in rows] == [
         ("training", None),
         ("head", None),

@@ -19,8 +19,8 @@ Measure = Callable[[Result], float]
 FEWEST_TO_RANK = 4
 TOOD = ("mean_shift", "robust_anchor")
 TIME_NOTE = (
-    "Milliseconds are to fit and to score all images at the last checkpoint, after the forward pass that all share, "
-    "on whatever machine scored each run. It is their median."
+    "Milliseconds are the median over runs, to fit and to score all images at the last checkpoint, after the forward "
+    "pass that all share, on whatever machine scored each. A result that was stored without its time has none."
 )
 METRICS: dict[str, tuple[str, Better | None]] = {
     "AUROC": (HEADLINE, "higher"),
@@ -119,7 +119,7 @@ def _oldest_task(result: Result) -> float:
 def _milliseconds(seed_groups: Mapping[str, SeedGroup]) -> Number | None:
     last = [result.measurements.score_facts[-1] for each in seed_groups.values() for result in each.results]
     seconds = [facts["seconds"] for facts in last if "seconds" in facts]
-    return Number(1000 * float(np.median(seconds)), digits=0) if seconds else None
+    return _about(seed_groups, 1000 * float(np.median(seconds)), digits=0) if seconds else None
 
 
 def _needs(column: Column) -> str | None:
