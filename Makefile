@@ -5,7 +5,9 @@ BIN := .venv/bin
 
 demo: .venv/installed
 	$(BIN)/tood-bench run demo
-	$(BIN)/tood-bench score results/reference/outputs/icarl --results results --dataset cifar10
+	for outputs in results/reference/outputs/*; do \
+		$(BIN)/tood-bench score $$outputs --results results --dataset cifar10 || exit; \
+	done
 	$(BIN)/tood-bench report
 
 reference: .venv/installed

@@ -12,7 +12,7 @@ from tood_bench.store import Store
 def test_score_gives_the_known_answers(lab, golden):
     answer = lab.command("score", golden / "der_cifar10", "--json")
     scored, expected = json.loads(answer.out), json.loads((golden / "expected.json").read_text())
-    assert list(scored) == [*expected, "neighbour_anchor"]
+    assert list(scored) == [*expected, "task_likeness"]
     for name, values in expected.items():
         assert {key: scored[name][key] for key in values} == pytest.approx(values, abs=0.01)
     assert not lab.results.exists()

@@ -7,7 +7,7 @@ from tood_bench.registry import Builtin, Registry
 
 PAPER_CALIBRATORS = ("energy", "mean_shift", "robust_anchor")
 OWN_CALIBRATORS = ("neighbour_anchor", "task_likeness")
-RECOMMENDED = "neighbour_anchor"
+RECOMMENDED = "task_likeness"
 
 CALIBRATORS = Registry(
     kind="calibrator",

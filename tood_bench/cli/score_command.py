@@ -15,7 +15,7 @@ def score(
         Option(
             metavar="NAME",
             help="A name, or an entry such as '{name: knn, k: 5}'. "
-            "By default the suite's, or else the paper's three, and neighbour_anchor if the files have features.",
+            "By default the suite's, or else the paper's three, and task_likeness if the files have features.",
         ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print {calibrator: {metric: value}}.")] = False,
