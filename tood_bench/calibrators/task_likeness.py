@@ -5,13 +5,12 @@ import numpy as np
 from tood_bench.calibrators.base import Calibrator, features_of
 from tood_bench.calibrators.numerics import class_means, squared_lengths, unit_length
 from tood_bench.calibrators.products import AffineMap
-from tood_bench.calibrators.tood import SMALLEST_SPREAD, TaskSettings, best_with_margin, require_images_of_task
+from tood_bench.calibrators.tood import PAPER_MARGIN, SMALLEST_SPREAD, best_with_margin, require_images_of_task
 from tood_bench.calibrators.whitening import Whitening
 from tood_bench.outputs import Floats, Integers, Memory, Responses
 
 WEIGHTS = np.array([1, 0.5, 0.5])
 """Of the likeness, the logit's lead and the features' length."""
-_MARGIN = TaskSettings().margin
 _LEAST_SPREAD_OF_LENGTHS = 0.01  # Of their mean. The lengths of normalised features differ by rounding alone.
 
 
@@ -40,7 +39,7 @@ class TaskLikeness(Calibrator):
     def score(self, responses: Responses) -> Floats:
         signs = self._signs(self.cosines(self.whitened(responses)), responses)
         joined = sum(weight * sign for weight, sign in zip(self.weights, signs, strict=True))
-        return best_with_margin(iter(joined - self.centres[:, None]), _MARGIN)
+        return best_with_margin(iter(joined - self.centres[:, None]), PAPER_MARGIN)
 
     def _signs(self, cosines: Floats, responses: Responses) -> tuple[Floats, ...]:
         """Three signs that an image is a task's own, each tasks × images."""

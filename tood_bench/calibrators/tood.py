@@ -14,6 +14,7 @@ from tood_bench.outputs import Floats, Integers, Memory, Responses
 from tood_bench.settings import Settings
 
 MAD_TO_SD = 1.4826
+PAPER_MARGIN = 0.5
 SMALLEST_SPREAD = 1e-6
 
 
@@ -28,7 +29,7 @@ class Energy(Calibrator):
 
 
 class TaskSettings(Settings):
-    margin: float = Field(0.5, ge=0)
+    margin: float = Field(PAPER_MARGIN, ge=0)
     """The weight of the lead of the best task over the second best. 0 gives the plain maximum."""
     split: int = Field(1, ge=1)
     """Split each task's classes into this many channels, each calibrated by itself."""
