@@ -21,8 +21,7 @@ class TaskLikeness(Calibrator):
 
     def fit(self, memory: Memory) -> None:
         tasks, task_of_class = np.unique(memory.task_of_class, return_inverse=True)
-        self.by_task = np.argsort(task_of_class, kind="stable")
-        self.task_starts = np.searchsorted(task_of_class[self.by_task], np.arange(len(tasks)))
+        self.columns = [np.flatnonzero(memory.task_of_class == task) for task in tasks]
         task_of_image, images = task_of_class[memory.labels], np.arange(len(memory.labels))
         for task, count in zip(tasks, np.bincount(task_of_image, minlength=len(tasks)), strict=True):
             require_images_of_task(count, task)
@@ -49,7 +48,7 @@ class TaskLikeness(Calibrator):
         return likeness, lead, np.broadcast_to(length, likeness.shape)
 
     def _largest_of_each_task(self, of_classes: Floats) -> Floats:
-        return np.stack([each.max(axis=0) for each in np.split(of_classes.T[self.by_task], self.task_starts[1:])])
+        return np.stack([of_classes.T[columns].max(axis=0) for columns in self.columns])
 
 
 def _to_classes(bank: Floats, labels: Integers, classes: int) -> tuple[AffineMap, Floats]:

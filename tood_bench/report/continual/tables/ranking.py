@@ -56,7 +56,7 @@ def ranking(grid: ContinualGrid) -> Table:
         cells["Mean place"] = of_standing(lambda own: places(own).mean(), digits=1)
         cells["First places"] = of_standing(lambda own: sum(places(own) == 1), digits=0)
     cells["Milliseconds"] = times = [_milliseconds(seed_groups.get(column, {})) for column in order]
-    cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
+    cells = _filled(cells)
 
     rows: list[list[Cell]] = [
         [grid.columns[column], *rest, _needs(column)] for column, *rest in zip(order, *cells.values(), strict=True)
@@ -85,7 +85,7 @@ def worst_ranking(grid: ContinualGrid) -> Table:
 
     def worst(column: Column, measure: Measure, pick: Callable[..., float]) -> Number | None:
         own = {row.label: row.seed_groups[column] for row in learners}
-        value = pick([np.mean([measure(result) for result in each.results]) for each in own.values()])
+        value = pick(_learners_means(own, measure))
         return None if np.isnan(value) else _about(own, value, digits=1)
 
     measures = {title: _summary(METRICS[title][0]) for title in ("AUROC", "Near", "Far")}
@@ -94,7 +94,7 @@ def worst_ranking(grid: ContinualGrid) -> Table:
         for title, measure in (measures | {"Oldest task": _oldest_task}).items()
     }
     cells["OOD forgetting"] = [worst(column, _summary("ood_forgetting"), np.max) for column in order]
-    cells = {title: numbers for title, numbers in cells.items() if any(numbers)}
+    cells = _filled(cells)
     rows: list[list[Cell]] = [
         [grid.columns[column], learners[int(np.argmin(values[column]))].label, *rest]
         for column, *rest in zip(order, *cells.values(), strict=True)
@@ -105,6 +105,14 @@ def worst_ranking(grid: ContinualGrid) -> Table:
     ]
     title = f"{grid.full_title}: the calibrators, ranked by their worst learner"
     return Table("ranking_by_worst", title, ["Calibrator", "Learner", *cells], rows, notes)
+
+
+def _filled(columns: dict[str, list[Number | None]]) -> dict[str, list[Number | None]]:
+    return {title: numbers for title, numbers in columns.items() if any(numbers)}
+
+
+def _learners_means(seed_groups: Mapping[str, SeedGroup], measure: Measure) -> list[float]:
+    return [float(np.mean(list(map(measure, each.results)))) for each in seed_groups.values()]
 
 
 def _summary(metric: str) -> Measure:
@@ -135,12 +143,12 @@ def _over_learners(
 ) -> Number | None:
     """The mean of the learners' means. It has an sd only where they all have the same seeds."""
     own = seed_groups.get(column, {})
-    values = [[measure(result) for result in seed_group.results] for seed_group in own.values()]
-    if not values or np.isnan(mean := np.mean([np.mean(each) for each in values])):
+    if not own or np.isnan(mean := np.mean(_learners_means(own, measure))):
         return None
     number = _about(own, float(mean), digits=1)
     if any(seed_group.seeds != number.seeds for seed_group in own.values()):
         return number
+    values = [list(map(measure, seed_group.results)) for seed_group in own.values()]
     return replace(number, sd=mean_and_sd(zip(number.seeds, np.mean(values, axis=0), strict=True)).sd)
 
 
