@@ -9,8 +9,11 @@ from PIL import Image
 from safetensors.torch import load_file
 from torchvision import transforms
 
+from tood_bench.cli.progress import RunDisplay
 from tood_bench.continual import feature_cache, features
+from tood_bench.learners.ridge import RidgeSums
 from tood_bench.runner import load_checkpoint
+from tood_bench.runs.pending import FORWARD_COST
 
 IMAGES = 6 * (24 + 8) + 2 * 20
 FROZEN = ["simple_cil", "fecam", {"name": "ranpac", "projection": 200}]
@@ -65,6 +68,33 @@ def test_other_pixels_are_another_run_and_another_pass(lab, forwarded, setting):
     lab.run("--set", setting)
     assert sum(forwarded) == 2 * IMAGES
     assert len({each.run.id for each in lab.stored()}) == 2
+
+
+def test_ranpac_adds_each_image_to_its_sums_once(lab, monkeypatch):
+    counts, add = [], RidgeSums.add
+    monkeypatch.setattr(RidgeSums, "add", lambda sums, *rows: counts.append(len(rows[0])) or add(sums, *rows))
+    lab.run("--set", "learners=[{name: ranpac, projection: 60}]")
+    assert counts == [48, 48, 48]
+
+
+def test_the_work_left_is_one_pass_for_all_runs_less_what_is_cached(lab, monkeypatch):
+    displays, start_display = [], RunDisplay.__init__
+
+    def noting(display, *arguments):
+        start_display(display, *arguments)
+        displays.append((display, sum(display.left.values()) / FORWARD_COST))
+
+    monkeypatch.setattr(RunDisplay, "__init__", noting)
+    lab.pretrained_suite(learners=FROZEN[:2], seeds=[1, 2], calibration=CLEAN_MEMORY)
+    assert f"sees up to {IMAGES} images" in " ".join(lab.run("--dry-run").out.split())
+    assert f"sees up to {IMAGES} images" in " ".join(lab.run().err.split())
+    assert displays[0][1] == pytest.approx(IMAGES)
+    assert displays[0][0].work_done == pytest.approx(FORWARD_COST * IMAGES)
+
+    left, update = [], RunDisplay.update
+    monkeypatch.setattr(RunDisplay, "update", lambda d, *rest: update(d, *rest) or left.append(sum(d.left.values())))
+    lab.run("--results", "warm", "--set", "seeds=[1]", "--set", "learners=[fecam]")
+    assert (displays[1][0].work_done, left[-1]) == pytest.approx((0, 0), abs=1e-9)
 
 
 def test_only_what_is_damaged_is_computed_again(lab, forwarded):

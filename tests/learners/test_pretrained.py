@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 from tood_bench.errors import UserError
 from tood_bench.learners.base import Batch
 from tood_bench.learners.loop import TaskTraining
-from tood_bench.learners.ranpac import PENALTIES, best_penalty
+from tood_bench.learners.ridge import PENALTIES, RidgeSums, best_penalty, ridge_by_kernel
 from tood_bench.networks.convnet import ConvNet
 from tood_bench.runs.checkpoints import state_digest
 
@@ -53,11 +53,26 @@ def test_ranpac_is_ridge_regression_on_all_tasks(make_learner, projection):
     assert (learner.scored_head() is None) == bool(projection)
 
 
+def test_ridge_on_more_rows_and_columns_than_one_band_of_the_gram_matrix():
+    random = np.random.default_rng(0)
+    hidden, targets = random.normal(size=(600, 1100)), random.normal(size=(600, 3))
+    expected, sums = Ridge(10, fit_intercept=False).fit(hidden, targets).coef_.T, RidgeSums()
+    for part in (slice(250), slice(250, None)):
+        sums.add(torch.tensor(hidden[part]), torch.tensor(targets[part]))
+        found = sums.ridge(10)
+    np.testing.assert_allclose(found, expected, atol=1e-12)
+    np.testing.assert_allclose(ridge_by_kernel(torch.tensor(hidden), torch.tensor(targets), 10), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("has_copies", [False, True])
 @pytest.mark.parametrize("width", [20, 90])
-def test_ranpacs_penalty_has_the_least_error_on_the_last_fifth(width):
+def test_ranpacs_penalty_has_the_least_error_on_the_last_fifth(width, has_copies):
     random = np.random.default_rng(0)
     hidden = random.normal(size=(60, width))
     targets = hidden[:, :2] + random.normal(size=(60, 2))
+    if has_copies:
+        hidden[:5] = hidden[5:10]
+        hidden *= 300
     fits = [Ridge(each, fit_intercept=False, solver="svd").fit(hidden[:48], targets[:48]) for each in PENALTIES]
     errors = [np.square(each.predict(hidden[48:]) - targets[48:]).mean() for each in fits]
     assert best_penalty(torch.tensor(hidden), torch.tensor(targets)) == PENALTIES[np.argmin(errors)]

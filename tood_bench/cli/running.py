@@ -54,7 +54,7 @@ def show_plan(plan: Plan, results: Path, db: str | None) -> None:
     scores = sum(len(planned.scores) for planned in plan.runs)
     console().print(
         f"{plan.name}: {count(len(listed), 'run')} for {count(scores, 'result')}, {done} done. "
-        f"The rest will train on about {images:,} {unit}."
+        f"The rest will train on about {images:,} {unit}.{_passes(listed)}"
     )
     if missing := plan.missing_data:
         say(f"{missing}\nUntil then, the counts above are those of the official lists, and the ids will change.")
@@ -132,6 +132,11 @@ def _prepare(kind: Kind, to_do: Sequence[PendingRun], placement: Placement) -> l
     return slots(devices, placement.jobs, max(each.device_bytes for each in to_do), len(to_do)) if devices else []
 
 
+def _passes(runs: Sequence[PendingRun]) -> str:
+    images = sum(each.pass_images for each in runs)
+    return f" The frozen backbone sees up to {images:,} images, and skips those in its cache." if images else ""
+
+
 def _register(plan: Plan, to_do: Sequence[PendingRun], store: Store) -> None:
     asked = moment()
     records = [record for planned in plan.runs for record in planned.records(plan.name, asked)]
@@ -151,7 +156,7 @@ def _work(to_do: Sequence[PendingRun], slots: Sequence[str], store: Store, unit:
     images = sum(each.images_to_train for each in to_do)
     work = f"about {images:,} {unit} to train on" if images else "nothing to train, only to score"
     places = ", ".join(name if jobs == 1 else f"{name} ({jobs} at once)" for name, jobs in Counter(slots).items())
-    say(f"{count(len(to_do), 'run')} on {places}: {work}.")
+    say(f"{count(len(to_do), 'run')} on {places}: {work}.{_passes(to_do)}")
     with bars() as progress, overlapping(slots) as environment:
         if environment is None:
             say(f"{SERVICE} cannot be started here, so the runs on a card take turns and do not overlap.")

@@ -16,10 +16,12 @@ from tood_bench.continual.suite import ContinualSuite, read_continual
 from tood_bench.data.dataset import Dataset, open_dataset
 from tood_bench.data.stream import Stream
 from tood_bench.errors import Problems, UserError, located, some
+from tood_bench.learners.pretrained_settings import ClosedFormSettings
 from tood_bench.learners.settings import TaskSize
 from tood_bench.outputs import Integers, check_memory_size
 from tood_bench.records import Evaluation, Score
-from tood_bench.runs.planned import PlannedRun, Surroundings, check_plan_size
+from tood_bench.runs.planned import PlannedRun, SharedPass, Surroundings, check_plan_size
+from tood_bench.settings import digest
 from tood_bench.suite.methods import labels_of
 from tood_bench.suite.overrides import Override
 
@@ -115,16 +117,29 @@ def _planned_run(suite: ContinualSuite, config: RunConfig) -> PlannedRun:
             labels[score.id] = labels_of(learner, calibrator)
         config.evaluations.append(EvaluationConfig(evaluation.id, calibration, dataset, test, calibrators))
     used = [dataset.train, *(each.test for each in config.evaluations), *(each for _, each in dataset.ood)]
+    images = [
+        config.training.of_task(at).epochs * learner.settings.images_an_epoch(task) for at, task in enumerate(tasks)
+    ]
     return PlannedRun(
         run,
         list(evaluations.values()),
         list(scores.values()),
-        [config.training.of_task(at).epochs * learner.settings.images_an_epoch(task) for at, task in enumerate(tasks)],
+        images,
         config,
         [each.method for each in (learner, config.backbone, *suite.calibrators)],
         labels,
         revised_fingerprints(*used) + ([identity.run_record(config, is_amended=False).id] if is_amended else []),
+        _shared_pass(config, run.id if any(images) else None),
     )
+
+
+def _shared_pass(config: RunConfig, own_training: str | None) -> SharedPass | None:
+    backbone, dataset = config.backbone, config.dataset
+    if not (isinstance(config.learner.settings, ClosedFormSettings) and getattr(backbone.settings, "pretrained", None)):
+        return None
+    listings = [dataset.train, config.evaluations[0].test, *(each for _, each in dataset.ood)]
+    key = digest([backbone.identity(), dataset.train.fingerprint, dataset.format.fitting, own_training])
+    return SharedPass(key, sum(map(len, listings)))
 
 
 def _check_class_sizes(config: RunConfig) -> None:

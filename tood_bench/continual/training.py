@@ -33,7 +33,7 @@ from tood_bench.runs.checkpoints import (
     save_checkpoint,
     state_digest,
 )
-from tood_bench.runs.pending import FORWARD_COST, Event, Listener, PendingRun
+from tood_bench.runs.pending import Event, Listener, PendingRun
 from tood_bench.runs.progress import continued_on, first_progress, now
 from tood_bench.seeds import derived_seed
 from tood_bench.suite.methods import ConfiguredMethod
@@ -57,7 +57,7 @@ def new_learner(config: RunConfig, source: ImageSource, precision: str, cache: F
     torch.manual_seed(derived_seed(config.seed, "initial weights"))
     cached = partial(cache.of_training, precision) if cache else None
     labels = config.stream.columns(config.dataset.train.labels)
-    data = TrainingData(source, labels, config.stream.task_of_class(), cached)
+    data = TrainingData(source, labels, config.stream.task_of_class(), cached, cache.memo if cache else {})
     return assembled(config.backbone, config.learner, config.training, data, precision)
 
 
@@ -79,7 +79,7 @@ class Trainer:
         self.pending, self.source, self.listen = pending, source, listen
         self.config: RunConfig = pending.planned.config
         self.folder, self.contents = pending.folder, contents_of(self.config.dataset.train).digest
-        self.cache = FeatureCache(self.config, source, lambda count: listen(Event(work=FORWARD_COST * count)))
+        self.cache = FeatureCache(self.config, source, listen)
 
     def checkpoint(self, task: int) -> Checkpoint:
         """The kept checkpoint, or a newly trained one. All earlier ones must be sound."""
@@ -104,6 +104,7 @@ class Trainer:
         return restored_learner(fresh, task, with_pretrained(fresh, state))
 
     def _train(self, task: int) -> Checkpoint:
+        self.listen(Event(stage=f"task {task + 1}/{self.config.stream.tasks}"))
         before, device = self.restore(task - 1) if task else None, self.source.device
         unfinished = self._unfinished(before.progress.weights if before else [])
         progress = before.progress if before else first_progress(self.pending, self.config.precision, device)

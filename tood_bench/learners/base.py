@@ -54,6 +54,8 @@ class TrainingData:
     """The logit column of each training image."""
     task_of_class: Integers
     cached_features: Callable[[Network, Integers], Tensor] | None = None
+    memo: dict[str, Any] = field(default_factory=dict)
+    """Lasts from task to task, but is in no checkpoint: for what a learner can work out again to the same bits."""
 
     def task(self, number: int) -> Task:
         old, seen = np.searchsorted(self.task_of_class, [number, number + 1]).tolist()

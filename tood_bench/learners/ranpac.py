@@ -1,5 +1,5 @@
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -9,12 +9,13 @@ from torch import Tensor, nn
 from tood_bench.learners.base import Batch, Stage
 from tood_bench.learners.closed_form import ClosedForm, precise
 from tood_bench.learners.pretrained_settings import RanpacSettings
+from tood_bench.learners.ridge import RidgeSums, best_penalty, ridge_by_kernel
 from tood_bench.networks.heads import CosineHead, RandomFeatureHead
 from tood_bench.networks.network import Backbone
 from tood_bench.networks.tuned_vit import AdaptedVit
+from tood_bench.outputs import Integers
 
-PENALTIES = [10.0**power for power in range(-8, 9)]
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 8192
 
 
 class RanPac(ClosedForm):
@@ -48,45 +49,29 @@ class RanPac(ClosedForm):
 
     @torch.no_grad()
     def end_task(self) -> None:
-        # The paper adds each task to G and Q. Summing them anew from the cached features gives the same, and keeps
-        # G's 100 million numbers out of every checkpoint.
-        images = np.flatnonzero(self.data.labels < self.task.seen)
-        features, targets = self.features_of(images), precise(F.one_hot(self.labels_of(images), self.task.seen))
-        own = self.random.permutation(np.searchsorted(images, self.task.images))
-        self.penalty = best_penalty(self.hidden(features[own]), targets[own])
-        weights = ridge(self.hidden, features, targets, self.penalty)
-        self.network.head.weight[: self.task.seen] = self.settings.logit_scale * weights.T.float()
+        self.penalty = best_penalty(*self.hidden_and_targets(self.random.permutation(self.task.images)))
+        weight, images = self.network.head.weight, np.flatnonzero(self.data.labels < self.task.seen)
+        if len(images) < weight.shape[1]:
+            solution = ridge_by_kernel(*self.hidden_and_targets(images), self.penalty)
+        else:
+            solution = self.sums_so_far().ridge(self.penalty)
+        weight[: self.task.seen] = self.settings.logit_scale * solution.T[: self.task.seen].float()
 
-    def hidden(self, features: Tensor) -> Tensor:
-        return precise(self.network.head.projected(features) if self.settings.projection else features)
+    def sums_so_far(self) -> RidgeSums:
+        """Too large for every checkpoint, so a resumed run adds the earlier tasks again, in the same order."""
+        added, sums = self.data.memo.pop("ridge", (0, None))
+        if sums is None or added > self.task.number:
+            added, sums = 0, RidgeSums()
+        for images in (self.data.task(number).images for number in range(added, self.task.number + 1)):
+            for part in np.split(images, range(_ROWS_AT_ONCE, len(images), _ROWS_AT_ONCE)):
+                sums.add(*self.hidden_and_targets(part))
+        self.data.memo["ridge"] = self.task.number + 1, sums
+        return sums
+
+    def hidden_and_targets(self, images: Integers) -> tuple[Tensor, Tensor]:
+        features = self.features_of(images)
+        hidden = self.network.head.projected(features) if self.settings.projection else features
+        return precise(hidden), precise(F.one_hot(self.labels_of(images), len(self.data.task_of_class)))
 
     def watched(self) -> dict[str, float]:
         return {"log10 of the ridge penalty": math.log10(self.penalty)}
-
-
-def ridge(hidden: Callable[[Tensor], Tensor], features: Tensor, targets: Tensor, penalty: float) -> Tensor:
-    """(HᵀH + penalty I)⁻¹ HᵀY."""
-    width = hidden(features[:1]).shape[1]
-    if len(features) < width:  # HᵀH is singular, and this equal form is smaller.
-        rows = hidden(features)
-        return rows.T @ _solved(rows @ rows.T, targets, penalty)
-    gram, sums = targets.new_zeros(width, width), targets.new_zeros(width, targets.shape[1])
-    for rows, wanted in zip(map(hidden, features.split(_ROWS_AT_ONCE)), targets.split(_ROWS_AT_ONCE), strict=True):
-        gram.addmm_(rows.T, rows)
-        sums.addmm_(rows.T, wanted)
-    return _solved(gram, sums, penalty)
-
-
-def best_penalty(hidden: Tensor, targets: Tensor) -> float:
-    """The one with the least squared error on the last fifth, when fitted on the rest."""
-    cut = int(0.8 * len(hidden))
-    left, values, right = torch.linalg.svd(hidden[:cut], full_matrices=False)
-    held_out, fitted = hidden[cut:] @ right.T, left.T @ targets[:cut]
-    return min(
-        PENALTIES, key=lambda each: float(F.mse_loss(held_out * values / (values**2 + each) @ fitted, targets[cut:]))
-    )
-
-
-def _solved(gram: Tensor, right: Tensor, penalty: float) -> Tensor:
-    gram.diagonal().add_(penalty)
-    return torch.linalg.solve(gram, right)

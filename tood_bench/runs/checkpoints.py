@@ -29,7 +29,9 @@ def checkpoint_bytes(state: Mapping[str, Any]) -> bytes:
     tensors: dict[str, torch.Tensor] = {}
     layout = json.dumps(_flattened(state, tensors, "state"))
     metadata = {"format": FORMAT, "layout": layout, "checksum": _checksum(layout, tensors)}
-    return safetensors.torch.save(tensors, metadata)
+    # safetensors refuses tensors that share memory.
+    apart = {name: each.clone(memory_format=torch.contiguous_format) for name, each in tensors.items()}
+    return safetensors.torch.save(apart, metadata)
 
 
 def read_checkpoint(path: Path, device: torch.device) -> dict[str, Any]:
@@ -60,7 +62,8 @@ def state_bytes(state: Mapping[str, Any]) -> int:
 def _checksum(layout: str, tensors: Mapping[str, torch.Tensor]) -> str:
     hashed = hashlib.sha256(layout.encode())
     for name in sorted(tensors):
-        hashed.update(tensors[name].reshape(-1).view(torch.uint8).numpy().data)
+        flat = tensors[name].as_strided([tensors[name].numel()], [1])  # One entry is contiguous at any stride.
+        hashed.update(flat.view(torch.uint8).numpy().data)
     return hashed.hexdigest()[:16]
 
 
@@ -72,7 +75,7 @@ def _flattened(value: Any, tensors: dict[str, torch.Tensor], name: str) -> Any:
     if isinstance(value, torch.Tensor | np.ndarray):
         key = f"{len(tensors)}:{name}"
         tensor = torch.from_numpy(value.copy()) if isinstance(value, np.ndarray) else value.detach().cpu()
-        tensors[key] = tensor.clone(memory_format=torch.contiguous_format)
+        tensors[key] = tensor.contiguous()
         return {"array" if isinstance(value, np.ndarray) else "tensor": key}
     if type(value) in (list, tuple):
         return {type(value).__name__: [_flattened(item, tensors, f"{name}.{at}") for at, item in enumerate(value)]}

@@ -59,6 +59,8 @@ class PendingRun:
     """By evaluation, what the check before training counted."""
     device_bytes: int = 0
     """About how much of a GPU's memory it needs, if the check has estimated that."""
+    pass_images: int = 0
+    """Those of its shared pass, if it is the first run to make that."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
 
     @property
@@ -97,6 +99,8 @@ class PendingRun:
 
     @property
     def work(self) -> float:
+        if self.planned.shared_pass:
+            return self.images_to_train + FORWARD_COST * self.pass_images
         return self.images_to_train + sum(map(self.checkpoint_work, range(self.planned.run.tasks)))
 
 
@@ -104,11 +108,15 @@ def pending_runs(plan: Plan, results: Path, store: Store | None) -> list[Pending
     stored, entries = (store.finished_steps(), store.entries()) if store else (set(), [])
     progress = {entry.run.id: entry.progress for entry in entries}
     finished = {entry.run.id for entry in entries if entry.scored_checkpoints == entry.run.tasks}
-    return [
+    listed = [
         PendingRun(each, RunFolder(results, own), steps_of(each) - stored, progress.get(own), own in finished)
         for each in plan.runs
         for own in [each.run.id]
     ]
+    first = {each.planned.shared_pass: each for each in reversed(listed) if each.steps}
+    for shared, each in first.items():
+        each.pass_images = shared.images if shared else 0
+    return listed
 
 
 def steps_of(planned: PlannedRun) -> set[tuple[str, int]]:

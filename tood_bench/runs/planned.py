@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tood_bench.data.contents import Watch, unwatched
 from tood_bench.errors import UserError
@@ -13,6 +13,13 @@ from tood_bench.registry import Method
 from tood_bench.store import StoreEntry
 
 MOST_SCORES = 100_000
+
+
+class SharedPass(NamedTuple):
+    """A frozen backbone's one pass over the images. The runs with the same key share it."""
+
+    key: str
+    images: int
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class PlannedRun:
     """By score id, the suite's own names for its learner and its calibrator."""
     withdraws: list[str] = field(default_factory=list)
     """Run ids and fingerprints whose stored results this run shows to be wrong."""
+    shared_pass: SharedPass | None = None
 
     @property
     def label(self) -> str:
