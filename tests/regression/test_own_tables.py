@@ -170,6 +170,14 @@ def test_rows_that_summarise_are_left_out_and_no_others(read, houses, form):
     assert read(text(SUMMARISED[form](houses))).identity() == read(text(houses)).identity()
 
 
+def test_summaries_that_are_left_out_are_named_by_their_lines(read, houses, caplog):
+    rows = named(houses)
+    read(text(rows))
+    assert not caplog.messages
+    read(text([*rows, [""], ["Total", *statistic(houses)]]))
+    assert caplog.messages == ["t.csv: lines left out as summaries of other rows: 73."]
+
+
 def test_a_grade_among_small_whole_numbers_is_no_summary(read):
     random = np.random.default_rng(0)
     rows = [["area", "rooms", "price"], *random.integers(0, [9, 2, 3], (900, 3)).astype(str).tolist()]

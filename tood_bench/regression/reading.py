@@ -1,11 +1,12 @@
 """The numbers of one table file: the used columns, of the rows that are data."""
 
+import logging
 import re
 from pathlib import Path
 
 import numpy as np
 
-from tood_bench.errors import UserError, located
+from tood_bench.errors import UserError, located, some
 from tood_bench.outputs import Floats
 from tood_bench.regression.leaks import check_features, check_repeats, counts_rows
 from tood_bench.regression.numerals import Readings, parse
@@ -29,7 +30,10 @@ def read_table(
         )
         features = known or _features(sheet, settings, target)
         readings = Readings.of(sheet, [*features, target], settings.decimal)
-        readings = readings.without(summary_rows(sheet, readings.likeliest()))
+        is_summary = summary_rows(sheet, readings.likeliest())
+        if lines := [sheet.lines[row] for row in np.flatnonzero(is_summary)]:
+            logging.getLogger(__name__).warning(f"{file}: lines left out as summaries of other rows: {some(lines)}.")
+        readings = readings.without(is_summary)
         if not known and not settings.features:
             _check_unnamed(readings.sheet, settings.ignore)
         values = _complete(readings, settings.missing)
