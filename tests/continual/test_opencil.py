@@ -97,7 +97,7 @@ def test_a_copy_is_trained_once_apart_from_the_memory_and_changes_nothing_else(l
     [
         ({"calibration": {"memory": 30, "source": "replay"}, "learners": ["wa"]}, "cannot set its threshold"),
         ({"calibration": {"memory": 48}}, "no images of task 0"),
-        ({"learners": ["simple_cil"]}, "needs the head"),
+        ({"learners": ["simple_cil"]}, 'needs a linear head, and "simple_cil" has none'),
     ],
 )
 def test_what_leaves_no_head_to_train_is_refused(lab, keys, message):

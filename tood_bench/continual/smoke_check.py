@@ -65,8 +65,9 @@ class SmokeCheck:
             learner.network.backbone.load_pretrained()
         features = learner.features_of(np.arange(2))
         # A plug-in's head may need a trained task.
-        head = learner.scored_head() if config.learner.method.is_builtin else True
-        is_signed, shape = bool((features < 0).any()), (features.shape[1], head is not None)
+        if config.learner.method.is_builtin and learner.scored_head() is None:
+            _refuse_users_of_a_head(config)
+        is_signed, width = bool((features < 0).any()), features.shape[1]
         problems = Problems()
         for evaluation in config.evaluations:
             if evaluation.calibration.source == "replay":
@@ -76,15 +77,24 @@ class SmokeCheck:
                 sizes = memory_sizes(config, evaluation.calibration, checkpoint)
                 task_of_class = config.stream.task_of_class(checkpoint)
                 for choice in (each for given in evaluation.calibrators.values() for each in given.each_candidate()):
-                    if self._is_new(choice.identity(), sizes.tolist(), task_of_class.tolist(), is_signed, shape):
+                    if self._is_new(choice.identity(), sizes.tolist(), task_of_class.tolist(), is_signed, width):
                         with problems.noted(), located(f'{choice.where}, "{choice.method.name}"'):
-                            _try(choice, learner, sizes, task_of_class, is_signed, *shape)
+                            _try(choice, learner, sizes, task_of_class, is_signed, width)
         problems.raise_any()
 
     def _is_new(self, *case: object) -> bool:
         count = len(self._tried)
         self._tried.add(digest(case))
         return len(self._tried) > count
+
+
+def _refuse_users_of_a_head(config: RunConfig) -> None:
+    problems = Problems()
+    for choice in (each for evaluation in config.evaluations for each in evaluation.calibrators.values()):
+        with problems.noted(), located(f'{choice.where}, "{choice.method.name}"'):
+            if "head" in choice.method.load().needs:
+                raise UserError(f'It needs a linear head, and "{config.learner.method.name}" has none.')
+    problems.raise_any()
 
 
 def _check_head_copies(config: RunConfig, evaluation: EvaluationConfig) -> None:
@@ -147,7 +157,6 @@ def _try(
     task_of_class: Integers,
     is_signed: bool,
     width: int,
-    is_affine: bool,
 ) -> None:
     calibrator = choice.calibrator()
     needs_model = "model" in calibrator.needs
@@ -160,14 +169,7 @@ def _try(
     rows = torch.tensor(head.weight).float(), torch.tensor(head.bias).float()
     model = FrozenModel(learner.network, rows, learner.class_scores, learner.device) if needs_model else None
     images = ImageRows(learner.data.source, np.arange(len(labels)))
-    memory = Memory(
-        Responses(head(features), features, images),
-        labels,
-        task_of_class,
-        head if is_affine else None,
-        model,
-        lambda _: head,
-    )
+    memory = Memory(Responses(head(features), features, images), labels, task_of_class, head, model, lambda _: head)
     try:
         if needs_model:
             calibrator.fitted(memory)
