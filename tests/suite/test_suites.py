@@ -192,3 +192,11 @@ def test_the_leaderboard_scores_every_detector_on_the_paper_suites_runs(tmp_path
     paper, board = (load_plan(name, [], tmp_path) for name in ("cifar10", "leaderboard"))
     assert [each.run.id for each in board.runs] == [each.run.id for each in paper.runs]
     assert {score.calibrator for score in board.runs[0].scores} == set(CALIBRATORS.builtins)
+
+
+def test_the_vit_leaderboard_scores_every_detector_that_needs_no_head_on_the_frozen_runs(tmp_path):
+    suite, board = (load_plan(name, [], tmp_path) for name in ("cifar100-vit", "leaderboard-vit"))
+    assert [each.run.id for each in board.runs] == [each.run.id for each in suite.runs if not sum(each.task_images)]
+    assert board.runs[0].evaluations[0].id == suite.runs[0].evaluations[0].id
+    fitting = {name for name in CALIBRATORS.builtins if CALIBRATORS.find(name).load().needs <= {"features"}}
+    assert {score.calibrator for score in board.runs[0].scores} == fitting
