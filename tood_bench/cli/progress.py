@@ -90,5 +90,5 @@ class RunDisplay:
 
     def _estimate(self) -> str:
         if not self.work_done:
-            return "starting"
+            return "no estimate yet"
         return f"about {duration(sum(self.left.values()) * (time.monotonic() - self.started) / self.work_done)} left"

@@ -63,7 +63,8 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
     dataset, is_held_out = config.dataset, calibration.source == "held_out"
     ood = [[group, listing.name, listing.fingerprint] for group, listing in dataset.ood]
     tested = [test.fingerprint, *([dataset.val.fingerprint] if is_held_out and dataset.val else [])]
-    conventions = dataset.conventions.recorded()
+    shrinking = {f"dataset.{key}": value for key, value in dataset.format.shrinking.items()}
+    added = dataset.conventions.recorded() | shrinking
     is_limited = any(len(listing) < listing.listed for _, listing in dataset.ood)
     settings = {
         "dataset.near": [listing.name for group, listing in dataset.ood if group == "near"],
@@ -72,7 +73,7 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
         "dataset.ood_limit": dataset.settings.ood_limit if is_limited else None,
         "dataset.preprocessing": dataset.settings.preprocessing,
         "dataset.test_list": "openood" if test.listed == dataset.test_without_val.listed else "paper",
-        **conventions,
+        **added,
         **calibration.flat("calibration"),
         "fingerprint.test": test.fingerprint,
         "fingerprint.ood": digest(ood),
@@ -88,7 +89,7 @@ def evaluation_record(run: Run, config: RunConfig, calibration: CalibrationSetti
         *(each for _, each in dataset.ood),
         *([dataset.val] if is_held_out and dataset.val else []),
     ]
-    own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed(), *conventions.items()])
+    own = digest([run.id, tested, ood, dataset.format.is_cropped, calibration.changed(), *added.items()])
     return Evaluation(own, run.id, settings, sets, caveats(config, settings, sets), recorded_files(*used))
 
 

@@ -161,7 +161,10 @@ def _format(benchmark: Benchmark | None, settings: DatasetSettings) -> ImageForm
     usual = ImageFormat(size, False, IMAGENET_MEAN, IMAGENET_STD, "crop_flip" if size <= 64 else "imagenet")
     if benchmark:
         std = benchmark.paper_std if benchmark.paper_std and settings.preprocessing == "paper" else benchmark.std
-        usual = ImageFormat(size, False, benchmark.mean, std, benchmark.augmentation)
+        # ImageNet's files have no one size.
+        is_enlarged = benchmark.augmentation != "imagenet" and size > benchmark.image_size
+        native_size = benchmark.image_size if is_enlarged else None
+        usual = ImageFormat(size, False, benchmark.mean, std, benchmark.augmentation, native_size=native_size)
     return replace(
         usual,
         is_cropped=settings.preprocessing == "openood" or settings.centre_crop,

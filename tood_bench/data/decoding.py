@@ -24,6 +24,8 @@ class ImageFormat:
     augmentation: Augmentation
     interpolation: Interpolation = "bilinear"
     crops_training: bool = False
+    native_size: int | None = None
+    """That of ID images which are enlarged. Larger images go through it, or sharpness would give them away."""
 
     def for_training(self) -> "ImageFormat":
         """Cropping only the test images does not change the weights."""
@@ -36,10 +38,16 @@ class ImageFormat:
         return {**resizing, **({"centre_crop": True} if self.crops_training else {})}
 
     @property
+    def shrinking(self) -> dict[str, object]:
+        """It changes no ID image, and so no weights."""
+        return {"native_size": self.native_size} if self.native_size else {}
+
+    @property
     def fitting(self) -> str:
         """All that decides an image's pixels, as part of a file's name."""
         resizing = "" if self.interpolation == "bilinear" else f"-{self.interpolation}"
-        return f"{self.size}-{'crop' if self.is_cropped else 'squash'}{resizing}"
+        through = f"-from-{self.native_size}" if self.native_size else ""
+        return f"{self.size}-{'crop' if self.is_cropped else 'squash'}{resizing}{through}"
 
     @property
     def is_streamed(self) -> bool:
@@ -68,6 +76,7 @@ def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
     """size × size × 3 bytes."""
     from PIL.Image import Resampling
 
+    image = no_sharper_than_id(image, format)
     size, resampling = format.size, Resampling[format.interpolation.upper()]
     if not format.is_cropped:
         return np.asarray(image.resize((size, size), resampling))
@@ -75,3 +84,12 @@ def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
     width, height = (int(shorter * side / min(image.size)) for side in image.size)
     left, top = round((width - size) / 2), round((height - size) / 2)
     return np.asarray(image.resize((width, height), resampling).crop((left, top, left + size, top + size)))
+
+
+def no_sharper_than_id(image: "Image", format: ImageFormat) -> "Image":
+    from PIL.Image import fromarray
+
+    if not format.native_size or max(image.size) <= format.native_size:
+        return image
+    native = replace(format, size=format.native_size, interpolation="bilinear", native_size=None)
+    return fromarray(fitted_pixels(image, native))

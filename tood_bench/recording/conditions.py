@@ -31,6 +31,7 @@ def conditions_of(sets: SuiteSets) -> Conditions:
         "std": list(format.std),
         "augmentation": format.augmentation,
         **format.added_settings,
+        **format.shrinking,
         "calibration.memory": calibration.memory,
         "calibration.source": calibration.source,
         "calibration.augment": calibration.augment,

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 from torchvision import transforms
 
-from tood_bench.data.decoding import ImageFormat, fitted_pixels, open_image
+from tood_bench.data.decoding import ImageFormat, fitted_pixels, no_sharper_than_id, open_image
 from tood_bench.data.listing import Listing
 from tood_bench.data.sources import ImageRows
 from tood_bench.errors import UserError
@@ -126,7 +126,7 @@ class SuiteData:
     def _tested(self, listing: Listing, rows: Integers) -> Images:
         format = self._dataset.format
         if self.transform and format.is_streamed:
-            return self._files(listing, rows, [self.transform])
+            return self._files(listing, rows, [partial(no_sharper_than_id, format=format), self.transform])
         # At the suite's size first, or an enlarging transform would let sharpness give the OOD images away.
         own = [partial(_picture, format), self.transform] if self.transform else []
         prepare = transforms.Compose([partial(_cached_image, self.sets.tested(listing, rows)), *own])
