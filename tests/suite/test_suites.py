@@ -194,6 +194,27 @@ def test_the_leaderboard_scores_every_detector_on_the_paper_suites_runs(tmp_path
     assert {score.calibrator for score in board.runs[0].scores} == set(CALIBRATORS.builtins)
 
 
+def test_each_paired_run_differs_from_the_shortened_paper_run_in_one_setting(tmp_path):
+    full, short = (
+        [job.run for job in load_plan(name, ["seeds=[1]"], tmp_path).runs] for name in ("cifar10", "cifar10-pairs")
+    )
+    paper = {run.learner: run.settings for run in full}
+
+    def changed(run):
+        own, original = run.settings, paper[run.learner]
+        return {key for key in own | original if own.get(key) != original.get(key)} - {"training.epochs"}
+
+    assert [(run.learner, *changed(run)) for run in short] == [
+        ("icarl",),
+        ("icarl", "learner.grey_border"),
+        ("der",),
+        ("der", "learner.grey_border"),
+        ("der", "training.drops"),
+        ("lwf",),
+        ("lwf", "training.drops"),
+    ]
+
+
 def test_the_vit_leaderboard_scores_every_detector_that_needs_no_head_on_the_frozen_runs(tmp_path):
     suite, board = (load_plan(name, [], tmp_path) for name in ("cifar100-vit", "leaderboard-vit"))
     assert [each.run.id for each in board.runs] == [each.run.id for each in suite.runs if not sum(each.task_images)]
