@@ -11,6 +11,7 @@ from torch import Tensor
 from tood_bench.errors import UserError
 from tood_bench.learners.base import Learner
 from tood_bench.learners.capture import CapturedUpdate, Recorder, cuda_graph
+from tood_bench.learners.compiling import CompiledUpdate
 from tood_bench.learners.schedule import learning_rate
 from tood_bench.learners.step import Inputs, Update, stage_training, step_arrays, uploaded
 from tood_bench.records import Epoch
@@ -23,8 +24,10 @@ RECORDERS: dict[str, Recorder] = {"cuda": cuda_graph}
 class TaskTraining:
     """Trains one task. Every epoch seeds its own randomness, so training can resume at any epoch's start."""
 
-    def __init__(self, learner: Learner, number: int, seed: int, *, may_capture: bool = True) -> None:
-        self.learner, self.seed = learner, seed
+    def __init__(
+        self, learner: Learner, number: int, seed: int, *, may_capture: bool = True, compiles: bool = False
+    ) -> None:
+        self.learner, self.seed, self.compiles = learner, seed, compiles
         learner.task = learner.data.task(number)
         learner.data.source.forget()
         self._reseed("begin task")
@@ -117,7 +120,8 @@ class TaskTraining:
 
     def _enter(self, stage: int) -> None:
         self.learner.modules().zero_grad()
-        self._stage, self.update = stage, Update(self.learner, self.stages[stage])
+        kind = CompiledUpdate if self.compiles else Update
+        self._stage, self.update = stage, kind(self.learner, self.stages[stage])
         self.captured = CapturedUpdate(self.update, self.recorder) if self.recorder else None
 
     def _reseed(self, moment: str, *position: int) -> None:
