@@ -7,11 +7,10 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 Timed = Callable[[], float]
 """Does its work once, and gives the seconds that count."""
-Size = TypeVar("Size")
 
 
 class Row(NamedTuple):
@@ -30,7 +29,7 @@ class Bench:
     rounds: int
     is_smoke: bool
 
-    def sizes(self, smoke: Size, *real: Size) -> Sequence[Size]:
+    def sizes[Size](self, smoke: Size, *real: Size) -> Sequence[Size]:
         return [smoke] if self.is_smoke else real
 
     def interleaved(self, contenders: Mapping[str, Timed]) -> dict[str, list[float]]:

@@ -30,7 +30,7 @@ def run(
     compile: bool = False,
     replace: bool = False,
     tensorboard: bool = False,
-) -> "DataFrame":
+) -> DataFrame:
     """Train and score what a suite lacks, and give its results as `load_results` does.
 
     `settings` are those of `--set`, as in `{"training.epochs": 1}`. If any result fails, `UserError` names it, once

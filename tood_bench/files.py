@@ -40,7 +40,7 @@ def write_atomically(path: Path, content: bytes) -> None:
         scratch.write_bytes(content)
 
 
-def lock_at(path: Path) -> "BaseFileLock":
+def lock_at(path: Path) -> BaseFileLock:
     """A lock that a dead process does not keep. Where a file system has no `flock`, it lapses unless it is renewed."""
     from filelock import FileLock, SoftFileLease
 

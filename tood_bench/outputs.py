@@ -22,9 +22,9 @@ FEWEST_IMAGES_A_TASK = 5
 class Images(Protocol):
     """The images behind some responses, for the few detectors that run the model themselves."""
 
-    def take(self, rows: slice | Integers) -> "Images": ...
+    def take(self, rows: slice | Integers) -> Images: ...
 
-    def batches(self, size: int) -> "Iterator[torch.Tensor]":
+    def batches(self, size: int) -> Iterator[torch.Tensor]:
         """Normalised float32 batches on the model's device, in order."""
         ...
 
@@ -42,7 +42,7 @@ class Responses:
     def __len__(self) -> int:
         return len(self.logits)
 
-    def take(self, rows: slice | Integers) -> "Responses":
+    def take(self, rows: slice | Integers) -> Responses:
         """A float64 copy of some rows."""
         return Responses(
             np.array(self.logits[rows], dtype=np.float64),
@@ -65,8 +65,8 @@ class Head:
 
 
 class Labelled(NamedTuple):
-    images: "torch.Tensor"
-    labels: "torch.Tensor"
+    images: torch.Tensor
+    labels: torch.Tensor
 
 
 class HeadLesson(NamedTuple):
@@ -74,7 +74,7 @@ class HeadLesson(NamedTuple):
 
     key: str
     """Lessons with the same key give the same head."""
-    loss: "Callable[[Callable[[torch.Tensor], torch.Tensor], Labelled, Labelled | None], torch.Tensor]"
+    loss: Callable[[Callable[[torch.Tensor], torch.Tensor], Labelled, Labelled | None], torch.Tensor]
     """Given the function from images to the copy's logits, a batch of the task, and as many exemplars, if any."""
     training: Mapping[str, Any]
     """As a suite's `training`."""
@@ -90,7 +90,7 @@ class Memory:
     task_of_class: Integers
     """The task of each logit column, counted from 0. The highest is the newest."""
     head: Head | None = None
-    model: "torch.nn.Module | None" = None
+    model: torch.nn.Module | None = None
     """Normalised images to the scored logits: a `tood_bench.networks.frozen.FrozenModel`."""
     train_head: Callable[[HeadLesson], Head] | None = None
     """Trains a copy of `head` on the newest task's images and the exemplars, less those of the whole memory."""
@@ -139,7 +139,7 @@ class Conventions(NamedTuple):
     fpr_positive: str = "ood"
 
     @classmethod
-    def of(cls, recorded: Mapping[str, Any]) -> "Conventions":
+    def of(cls, recorded: Mapping[str, Any]) -> Conventions:
         return cls(*(recorded.get(f"dataset.{key}", usual) for key, usual in cls._field_defaults.items()))
 
     def recorded(self) -> dict[str, str]:

@@ -18,7 +18,7 @@ _card: ContextVar[str | None] = ContextVar("card", default=None)
 
 
 @contextmanager
-def computing_on(device: "str | torch.device") -> Iterator[None]:
+def computing_on(device: str | torch.device) -> Iterator[None]:
     """Within it, detectors multiply on this device if it is a CUDA card. Others, such as MPS, may lack float64."""
     token = _card.set(str(device) if str(device).startswith("cuda") else None)
     try:
@@ -49,7 +49,7 @@ class AffineMap:
         mapped.partition(-k)
         return mapped[:, -k:]
 
-    def _on_card(self, rows: Floats, card: str) -> "torch.Tensor":
+    def _on_card(self, rows: Floats, card: str) -> torch.Tensor:
         if card not in self._uploaded:
             self._uploaded[card] = tensor(self.weight).to(card), tensor(self.bias).to(card)
         weight, bias = self._uploaded[card]

@@ -39,7 +39,7 @@ def save_calibrator(fitted: Calibrator, path: str | Path) -> None:
 
 
 def load_calibrator(
-    path: str | Path, own_class: type[Calibrator] | None = None, *, model: "nn.Module | None" = None
+    path: str | Path, own_class: type[Calibrator] | None = None, *, model: nn.Module | None = None
 ) -> Calibrator:
     """The fitted calibrator again. Pass its class if it is your own, and the model if it runs the model.
 
@@ -76,7 +76,7 @@ def calibrator_from_arrays(
     arrays: Mapping[str, np.ndarray],
     own_class: type[Calibrator] | None = None,
     *,
-    model: "nn.Module | None" = None,
+    model: nn.Module | None = None,
     source: str = "The arrays",
 ) -> Calibrator:
     """`load_calibrator` for what `calibrator_arrays` gave. Errors and warnings begin with `source`."""
@@ -123,7 +123,7 @@ def _text(header: np.ndarray) -> str:
 
 
 def _unpacked(
-    arrays: Mapping[str, np.ndarray], model: "nn.Module | None"
+    arrays: Mapping[str, np.ndarray], model: nn.Module | None
 ) -> tuple[str, dict[str, Any], Memory, np.ndarray]:
     with _reading():
         header = json.loads(_text(arrays["header"]))
@@ -132,7 +132,7 @@ def _unpacked(
     raise UserError(f"It has format {header['format']}, and this release reads {FORMAT}. Upgrade tood-bench.")
 
 
-def _memory(arrays: Mapping[str, np.ndarray], model: "nn.Module | None") -> Memory:
+def _memory(arrays: Mapping[str, np.ndarray], model: nn.Module | None) -> Memory:
     images = (
         TensorImages(tensor(arrays["images"]), device_of(model)) if "images" in arrays and model is not None else None
     )

@@ -24,7 +24,7 @@ class TaskLikeness(Calibrator):
         self.columns = [np.flatnonzero(memory.task_of_class == task) for task in tasks]
         task_of_image, images = task_of_class[memory.labels], np.arange(len(memory.labels))
         for task, count in zip(tasks, np.bincount(task_of_image, minlength=len(tasks)), strict=True):
-            require_images_of_task(count, task)
+            require_images_of_task(int(count), int(task))
 
         self.whitened = Whitening(memory)
         self.cosines, unseen_cosines = _to_classes(self.whitened(memory.responses), memory.labels, len(task_of_class))

@@ -19,17 +19,17 @@ IMAGES_AT_ONCE = 64
 class TensorImages:
     """Normalised images that are already in memory."""
 
-    pixels: "Tensor"
-    device: "device"
+    pixels: Tensor
+    device: device
 
-    def take(self, rows: slice | Integers) -> "TensorImages":
+    def take(self, rows: slice | Integers) -> TensorImages:
         return TensorImages(self.pixels[rows if isinstance(rows, slice) else tensor(rows)], self.device)
 
-    def batches(self, size: int) -> "Iterator[Tensor]":
+    def batches(self, size: int) -> Iterator[Tensor]:
         return (batch.to(self.device, copy=True) for batch in self.pixels.split(size))
 
 
-def respond(model: "nn.Module", images: "Tensor") -> Responses:
+def respond(model: nn.Module, images: Tensor) -> Responses:
     """What a calibrator scores, for a batch of normalised images. The model must take `return_feature=True`."""
     import torch
 
@@ -44,15 +44,15 @@ def images_of(responses: Responses) -> Images:
     return responses.images
 
 
-def device_of(model: "nn.Module") -> "device":
+def device_of(model: nn.Module) -> device:
     return next(model.parameters()).device
 
 
-def tensor(values: Floats | Integers) -> "Tensor":
+def tensor(values: Floats | Integers) -> Tensor:
     import torch
 
     return torch.from_numpy(np.ascontiguousarray(values))
 
 
-def array(values: "Tensor") -> Floats:
+def array(values: Tensor) -> Floats:
     return values.detach().cpu().double().numpy()

@@ -15,7 +15,7 @@ from tood_bench.outputs import Floats, HeadLesson, Labelled, Memory, Responses
 if TYPE_CHECKING:
     from torch import Tensor
 
-Logits = Callable[["Tensor"], "Tensor"]
+type Logits = Callable[[Tensor], Tensor]
 
 
 class LessonSettings(settings.Settings):
@@ -32,7 +32,7 @@ class TrainedHead(FeatureCalibrator):
     needs = frozenset({"features", "head", "training"})
 
     @abstractmethod
-    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> "Tensor": ...
+    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> Tensor: ...
 
     def fit(self, memory: Memory) -> None:
         assert memory.train_head is not None
@@ -58,7 +58,7 @@ class BidirectionalEnergy(TrainedHead):
         blend: float = Field(0.002, ge=0, le=1)
         """The share of a new image in each exemplar."""
 
-    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> "Tensor":
+    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> Tensor:
         import torch
 
         given, real = self.settings, [new]
@@ -81,7 +81,7 @@ class LogitNorm(TrainedHead):
         score: Literal["energy", "msp"] = "energy"
         """OpenCIL takes the energy, and OpenOOD `msp`."""
 
-    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> "Tensor":
+    def loss(self, logits_of: Logits, new: Labelled, replayed: Labelled | None) -> Tensor:
         import torch
 
         losses = []

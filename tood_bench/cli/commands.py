@@ -203,13 +203,13 @@ for command in (failures, package, predict):
 app.add_typer(data, name="data")
 
 
-def _selection(*names: list[str] | None) -> "Selection":
+def _selection(*names: list[str] | None) -> Selection:
     from tood_bench.store import Selection
 
     return Selection(*(each or () for each in names))
 
 
-def _store(results: Path, db: str | None) -> "Store":
+def _store(results: Path, db: str | None) -> Store:
     from tood_bench.cli.status import warn_of_edits
     from tood_bench.errors import UserError
     from tood_bench.store import Store

@@ -16,7 +16,7 @@ class CalibrationSettings(Settings):
     augment: bool | None = None
     """Whether the images get the training augmentation. By default only those from `train` do."""
 
-    def resolved(self, classes: int) -> "CalibrationSettings":
+    def resolved(self, classes: int) -> CalibrationSettings:
         augment = self.source == "train" if self.augment is None else self.augment
         return self.model_copy(update={"memory": self.memory or max(200, 7 * classes), "augment": augment})
 

@@ -25,7 +25,7 @@ class EvaluationConfig:
         return {score_id: each for score_id, each in self.calibrators.items() if each.candidates}
 
     @property
-    def validation(self) -> "EvaluationConfig":
+    def validation(self) -> EvaluationConfig:
         """The same memory, with the validation lists in place of the test and OOD sets."""
         assert self.dataset.val is not None
         assert self.dataset.val_ood is not None

@@ -55,7 +55,7 @@ class _Pupil(Learner):
         return Step(np.concatenate([images, replayed]))
 
     def loss(self, batch: Batch) -> Tensor:
-        new, *replayed = map(Labelled, batch.images.split(batch.fresh), batch.labels.split(batch.fresh))
+        new, *replayed = map(Labelled, batch.images.split(batch.fresh), batch.labels.split(batch.fresh), strict=True)
         return self.lesson.loss(
             lambda images: self.head(self.network.features(images)), new, next(iter(replayed), None)
         )

@@ -36,7 +36,7 @@ class Labels:
     seed: int
 
     @classmethod
-    def of(cls, dataset: str, learner: str, seed: int) -> "Labels":
+    def of(cls, dataset: str, learner: str, seed: int) -> Labels:
         return cls(spelled(dataset, BENCHMARKS).lower(), spelled(learner, LEARNERS.builtins).lower(), seed)
 
 

@@ -26,7 +26,7 @@ def agreed_labels(lists: Mapping[str, ImageList]) -> tuple[tuple[str, ...], dict
     else:
         return (), {split: each.labels for split, each in lists.items()}
     label_of = {name: label for label, name in enumerate(names)}
-    labels = {}
+    labels: dict[str, Integers] = {}
     for split, each in lists.items():
         written = each.written_labels()
         if strangers := [name for name in written if name not in label_of]:

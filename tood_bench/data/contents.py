@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +17,6 @@ from tood_bench.host import usable_cores
 Advance = Callable[[int], None]
 Watch = Callable[[str, int], Advance]
 """Given what is being done to how many images, shows a bar and gives the function that moves it."""
-Done = TypeVar("Done")
 
 _IMAGES_AT_ONCE = 64
 _CHUNKS_AHEAD = 32
@@ -91,7 +89,9 @@ def short_hash(content: bytes | memoryview) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8], "little")
 
 
-def in_chunks(work: Callable[[list[str]], Done], files: list[str], threads: int, advance: Advance) -> Iterator[Done]:
+def in_chunks[Done](
+    work: Callable[[list[str]], Done], files: list[str], threads: int, advance: Advance
+) -> Iterator[Done]:
     """In order. Give tiny files one thread: they spend their time in Python, where threads only contend."""
     chunks = [files[start : start + _IMAGES_AT_ONCE] for start in range(0, len(files), _IMAGES_AT_ONCE)]
     with ThreadPoolExecutor(threads) as pool:

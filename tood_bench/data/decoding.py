@@ -27,7 +27,7 @@ class ImageFormat:
     native_size: int | None = None
     """That of ID images which are enlarged. Larger images go through it, or sharpness would give them away."""
 
-    def for_training(self) -> "ImageFormat":
+    def for_training(self) -> ImageFormat:
         """Cropping only the test images does not change the weights."""
         return replace(self, is_cropped=self.crops_training)
 
@@ -55,7 +55,7 @@ class ImageFormat:
         return self.augmentation in ("imagenet", "resized_crop")
 
 
-def open_image(file: str, *, as_shown: bool = True, is_check: bool = False) -> "Image":
+def open_image(file: str, *, as_shown: bool = True, is_check: bool = False) -> Image:
     """The whole image in RGB: as a viewer shows it, or else as OpenOOD reads it. A broken file is never patched."""
     from PIL import Image, ImageFile, PngImagePlugin
 
@@ -72,7 +72,7 @@ def open_image(file: str, *, as_shown: bool = True, is_check: bool = False) -> "
         raise UserError(f"{file} cannot be read: {error}") from error
 
 
-def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
+def fitted_pixels(image: Image, format: ImageFormat) -> np.ndarray:
     """size × size × 3 bytes."""
     from PIL.Image import Resampling
 
@@ -86,7 +86,7 @@ def fitted_pixels(image: "Image", format: ImageFormat) -> np.ndarray:
     return np.asarray(image.resize((width, height), resampling).crop((left, top, left + size, top + size)))
 
 
-def no_sharper_than_id(image: "Image", format: ImageFormat) -> "Image":
+def no_sharper_than_id(image: Image, format: ImageFormat) -> Image:
     from PIL.Image import fromarray
 
     if not format.native_size or max(image.size) <= format.native_size:

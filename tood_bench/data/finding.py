@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from tood_bench.data.settings import DatasetSettings, OwnOodSet
 from tood_bench.errors import UserError, suggestion
 from tood_bench.outputs import Group
 from tood_bench.settings import spelled
-
-Read = TypeVar("Read")
 
 
 class SetFinder:
@@ -135,7 +132,7 @@ class SetFinder:
     def _path(self, written: str) -> Path:
         return (self.beside / Path(written.replace("\\", "/")).expanduser()).resolve()
 
-    def _attempt(self, read: Callable[[], Read]) -> Read | None:
+    def _attempt[Read](self, read: Callable[[], Read]) -> Read | None:
         try:
             return read()
         except UserError as error:

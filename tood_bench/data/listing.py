@@ -55,7 +55,7 @@ class Listing:
                 hashed.update(b"missing")
         return hashed.hexdigest()[:16]
 
-    def subset(self, per_label: int | None) -> "Listing":
+    def subset(self, per_label: int | None) -> Listing:
         """At most so many images of each label. The draw is the same for every run, and smaller ones nest in larger."""
         if per_label is None:
             return self
@@ -63,7 +63,7 @@ class Listing:
         rows = np.sort(shuffled[rank_within_class(self.labels[shuffled]) < per_label])
         return replace(self, paths=[self.paths[row] for row in rows] if self.paths else [], labels=self.labels[rows])
 
-    def joined(self, other: "Listing") -> "Listing":
+    def joined(self, other: Listing) -> Listing:
         paths = [*self.paths, *(other.paths if other.folder == self.folder else _relative(other, self.folder))]
         if not self.paths or not other.paths:  # One list is missing, and stands in with its size alone.
             paths = []

@@ -119,7 +119,7 @@ class ImageRows:
     rows: Integers
     augment_seed: int | None = None
 
-    def take(self, rows: slice | Integers) -> "ImageRows":
+    def take(self, rows: slice | Integers) -> ImageRows:
         return replace(self, rows=self.rows[rows])
 
     def batches(self, size: int) -> Iterator[Tensor]:

@@ -17,7 +17,7 @@ class Stream:
     """The number of classes in each task."""
 
     @classmethod
-    def of(cls, settings: DatasetSettings, classes: int, tasks: int, seed: int) -> "Stream":
+    def of(cls, settings: DatasetSettings, classes: int, tasks: int, seed: int) -> Stream:
         """Takes an opened dataset's settings, in which a listed `class_order` holds each of its labels once."""
         return cls(_order(settings, classes, seed), _sizes(settings, classes, tasks))
 

@@ -115,7 +115,7 @@ def _operations(device: torch.device) -> Check:
         ]
 
     with hardware.computing(device, "float32"):
-        error = max(map(_relative, results(device, torch.float32), results(CPU, torch.float64)))
+        error = max(map(_relative, results(device, torch.float32), results(CPU, torch.float64), strict=True))
     return Check("operations", error <= OPS_TOLERANCE, f"{error:.1e} from float64")
 
 

@@ -26,7 +26,7 @@ class CompiledUpdate(Update):
         try:
             for backbone, forward in self.forwards.items():
                 backbone.forward = forward
-            with torch.compiler.config.patch(recompile_limit=MOST_COMPILATIONS):
+            with torch._dynamo.config.patch(recompile_limit=MOST_COMPILATIONS):
                 return super().__call__(inputs)
         finally:
             for backbone in self.forwards:

@@ -25,7 +25,7 @@ class DarkExperienceReplay(Learner):
     def plan(self, images: Integers) -> Step:
         first, second = (self.sample(np.arange(len(self.exemplars))) for _ in range(2))
         step = np.concatenate([images, self.exemplars[first], self.exemplars[second]])
-        notes = {"second": second}
+        notes: dict[str, np.ndarray] = {"second": second}
         if self.settings.augment_twice:
             crops = draw_crops(len(second), self.data.source.format.size, self.random)
             notes["crops"] = crops[:1].repeat(len(second), axis=0) if self.settings.shared_crop else crops

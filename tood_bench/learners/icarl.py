@@ -1,4 +1,3 @@
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -38,7 +37,7 @@ class ICaRL(Replay):
         self.exemplars = renewed_exemplars(self, "herding", self.settings.herding_steps)
         views = [F.normalize(self.features_of(self.exemplars, mirrored=mirrored)) for mirrored in (False, True)]
         both, labels = (views[0] + views[1]).cpu(), self.data.labels[self.exemplars]
-        sums = torch.stack([both[np.flatnonzero(labels == label)].sum(dim=0) for label in range(self.task.seen)])
+        sums = torch.stack([both[torch.from_numpy(labels == label)].sum(dim=0) for label in range(self.task.seen)])
         self.class_means = F.normalize(sums).to(self.device)
 
     def class_scores(self, features: Tensor) -> Tensor:

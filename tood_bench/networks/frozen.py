@@ -30,7 +30,7 @@ class FrozenModel(nn.Module):
         self.register_buffer("input_std", torch.tensor(network.input_std, device=device))
         self.eval()
 
-    def train(self, mode: bool = True) -> "FrozenModel":
+    def train(self, mode: bool = True) -> FrozenModel:
         return super().train(False)
 
     def forward(self, images: Tensor, return_feature: bool = False) -> Tensor | tuple[Tensor, Tensor]:

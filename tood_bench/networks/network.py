@@ -92,7 +92,7 @@ class Network(nn.Module):
             if self.head.bias is not None:
                 self.head.bias[rows] = fresh.bias
 
-    def frozen(self, *, is_exact: bool = False) -> "Network":
+    def frozen(self, *, is_exact: bool = False) -> Network:
         """A fast copy in eval mode. An exact one computes in float32, whatever the run's precision."""
         frozen = copy.deepcopy(self).eval()
         frozen.is_bfloat16 &= not is_exact

@@ -19,7 +19,7 @@ class ResNet32(Backbone):
         super().__init__(settings, image_size)
         widths = [16] * 5 + [32] * 5 + [64] * 5
         self.stem = nn.Sequential(_convolution(3, 16), nn.BatchNorm2d(16))
-        self.blocks = nn.Sequential(*map(_Block, [16, *widths], widths))
+        self.blocks = nn.Sequential(*map(_Block, [16, *widths[:-1]], widths, strict=True))
         if settings.avalanche_init:
             for layer in self.modules():
                 if isinstance(layer, nn.Conv2d):

@@ -54,7 +54,7 @@ def watched(layers: Sequence[nn.Module]) -> Iterator[dict[nn.Module, Floats]]:
 def _matching(head: Head, features: Floats, logits: Floats) -> Head | None:
     """The head, with any scale and offset that each column gets after it, as in BiC."""
     plain = head(features.astype(np.float64))
-    error = np.abs(plain - logits).max() / max(np.abs(logits).max(), 1e-30)
+    error = np.abs(plain - logits).max() / np.abs(logits).max(initial=1e-30)
     if error < 1e-5:
         return head
     centred = plain - plain.mean(axis=0)

@@ -59,7 +59,7 @@ def score(
     dataset: str | None = None,
     learner: str | None = None,
     seed: int | None = None,
-) -> "DataFrame":
+) -> DataFrame:
     """`tood-bench score`, with a row for each calibrator and metric. `settings` are its `--set` values.
 
     Nothing is stored without `results` or `db`. A calibrator that fails has no rows, and a warning gives the cause.

@@ -24,7 +24,7 @@ class Builtin:
 
 @dataclass(frozen=True)
 class Method:
-    registry: "Registry" = field(repr=False, compare=False)
+    registry: Registry = field(repr=False, compare=False)
     name: str
     target: str
     settings: type[Settings]

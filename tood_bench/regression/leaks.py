@@ -24,7 +24,7 @@ def counts_rows(column: Floats) -> bool:
         return False
     rows, distinct, steps = len(column), len(np.unique(column)), np.diff(column)
     if distinct < rows:
-        return distinct >= rows / 4 and np.mean(np.abs(steps) == 1) >= 0.9
+        return distinct >= rows / 4 and bool(np.mean(np.abs(steps) == 1) >= 0.9)
     # Measurements in so narrow a range would tie about n² / 2 range times.
     lacks_ties = rows**2 / (2 * np.ptp(column)) > FEWEST_TELLING_ROWS
     return bool(lacks_ties or max(np.mean(steps > 0), np.mean(steps < 0)) >= 0.95)

@@ -1,7 +1,7 @@
 """Numbers as spreadsheets write them. A file has one decimal mark, and where it could be either, none is guessed."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -34,11 +34,11 @@ class Readings:
     sheet: Sheet
     names: Sequence[str]
     decimal: str
-    by_mark: dict[str, Floats]
+    by_mark: Mapping[str, Floats]
     """Rows × the named columns, with NaN where a cell is no number."""
 
     @classmethod
-    def of(cls, sheet: Sheet, names: Sequence[str], decimal: str) -> "Readings":
+    def of(cls, sheet: Sheet, names: Sequence[str], decimal: str) -> Readings:
         columns = [sheet.column(name) for name in names]
         if decimal == "auto" and sheet.separator in ", " and not any("," in cell for each in columns for cell in each):
             decimal = "point"
@@ -49,7 +49,7 @@ class Readings:
     def likeliest(self) -> Floats:
         return min(self.by_mark.values(), key=lambda values: np.isnan(values).sum())
 
-    def without(self, is_dropped: NDArray[np.bool_]) -> "Readings":
+    def without(self, is_dropped: NDArray[np.bool_]) -> Readings:
         kept = np.flatnonzero(~is_dropped)
         by_mark = {mark: values[kept] for mark, values in self.by_mark.items()}
         return replace(self, sheet=self.sheet.take(kept.tolist()), by_mark=by_mark)
@@ -63,7 +63,7 @@ class Readings:
 
     def numbers(self) -> Floats:
         """The one reading in which every cell is a number."""
-        if (unread := np.isnan(list(self.by_mark.values())).all(axis=0)).any():
+        if (unread := np.isnan(np.stack(list(self.by_mark.values()))).all(axis=0)).any():
             count = f" ({unread.sum():,} cells in all)" if unread.sum() > 1 else ""
             form = "" if self.decimal == "auto" else f" with a decimal {self.decimal}"
             raise UserError(
@@ -87,7 +87,7 @@ class Readings:
         return whole[0]
 
     def _first(self, where: ArrayLike) -> str:
-        row, column = np.argwhere(where)[0]
+        row, column = np.argwhere(where)[0].tolist()
         cell = self.sheet.column(self.names[column])[row]
         place = f'line {self.sheet.lines[row]}, column "{self.names[column]}", '
         return place + (f'holds "{cell[:40]}"' if cell else "is empty")

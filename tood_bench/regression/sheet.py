@@ -54,7 +54,7 @@ class Sheet:
         """A column's name as the file has it."""
         return self.header[self.names.index(name)]
 
-    def take(self, rows: Sequence[int]) -> "Sheet":
+    def take(self, rows: Sequence[int]) -> Sheet:
         return replace(self, lines=[self.lines[row] for row in rows], rows=[self.rows[row] for row in rows])
 
 

@@ -20,7 +20,7 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: Integers) -> "Rows":
+    def take(self, rows: Integers) -> Rows:
         return Rows(self.x[rows], self.y[rows])
 
 
@@ -51,7 +51,7 @@ class Splits:
     """What was applied to the features."""
     targets: Scaling = field(default_factory=Scaling)
 
-    def standardised(self, *, features: bool, targets: bool) -> "Splits":
+    def standardised(self, *, features: bool, targets: bool) -> Splits:
         """By the training rows alone."""
         if not np.ptp(self.train.y) or not np.ptp(self.train.x, axis=0).any():
             raise UserError("The target, or every feature, is the same in all training rows of this seed.")
@@ -62,7 +62,7 @@ class Splits:
         )
         return Splits(train, calibration, test, ood, of_x, of_y)
 
-    def with_training_noise(self, noise: Floats) -> "Splits":
+    def with_training_noise(self, noise: Floats) -> Splits:
         return replace(self, train=Rows(self.train.x, self.train.y + noise))
 
     def inputs(self) -> dict[str, Floats]:

@@ -76,7 +76,7 @@ class Table:
 @dataclass(frozen=True)
 class Panel:
     title: str
-    draw: Callable[["Axes"], object]
+    draw: Callable[[Axes], object]
     """What it labels joins the figure's one legend."""
 
 

@@ -43,7 +43,7 @@ def load_results(
     suite: Names = (),
     dataset: Names = (),
     learner: Names = (),
-) -> "DataFrame":
+) -> DataFrame:
     """The rows of `tood-bench export`, with a further column for each setting, such as `training.epochs`.
 
     `db` is the address of a shared database. Each filter takes a name or several.
@@ -51,7 +51,7 @@ def load_results(
     return summaries(_load(results, db, selection_of(suite, dataset, learner)))
 
 
-def summaries(results: Sequence[Result]) -> "DataFrame":
+def summaries(results: Sequence[Result]) -> DataFrame:
     import pandas as pd
 
     described = list(_described(results))
@@ -71,7 +71,7 @@ def load_cells(
     suite: Names = (),
     dataset: Names = (),
     learner: Names = (),
-) -> "DataFrame":
+) -> DataFrame:
     """The whole of R[t, i]: a row for each result, OOD set, checkpoint and seen task, with that task's other values."""
     import pandas as pd
 

@@ -63,7 +63,7 @@ def _read_manifest(out: Path) -> Written | None:
         safe = [name for name in listed if not (PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts)]
         if isinstance(listed, dict):
             return {name: list(listed[name]) for name in safe}
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         return None
     # The first release kept names alone, and wrote them after the files.
     written = (out / MANIFEST).stat().st_mtime_ns

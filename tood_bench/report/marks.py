@@ -34,7 +34,7 @@ def look(position: int, label: str) -> dict[str, Any]:
     return {"color": COLOURS[position % len(COLOURS)], "marker": MARKERS[position % len(MARKERS)], "label": shown}
 
 
-def mean_line(axes: "Axes", by_seed: Floats, x: ArrayLike | None = None, *, band: bool = True, **style: Any) -> None:
+def mean_line(axes: Axes, by_seed: Floats, x: ArrayLike | None = None, *, band: bool = True, **style: Any) -> None:
     """The mean over seeds of seeds × points, in a band of one sd. With no `x`, the points are tasks."""
     if x is None:
         x = np.arange(by_seed.shape[1])
@@ -48,11 +48,11 @@ def mean_line(axes: "Axes", by_seed: Floats, x: ArrayLike | None = None, *, band
         axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.15, linewidth=0)
 
 
-def reference_line(axes: "Axes", y: float, label: str | None = None) -> None:
+def reference_line(axes: Axes, y: float, label: str | None = None) -> None:
     axes.axhline(y, color=GREY, linestyle=":", linewidth=0.9, zorder=1, label=label)
 
 
-def whole_ticks(axes: "Axes") -> None:
+def whole_ticks(axes: Axes) -> None:
     axes.locator_params("x", integer=True, min_n_ticks=1)
 
 

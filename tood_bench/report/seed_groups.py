@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -19,10 +19,8 @@ from tood_bench.store import Result
 
 HEADLINE = "avg_inc_auroc"
 
-Item = TypeVar("Item")
 
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Any]) -> list[list[Item]]:
     """The items that agree in a key, which may be anything that JSON can hold, in order of first appearance."""
     groups = defaultdict(list)
     for item in items:
@@ -46,7 +44,7 @@ def with_interval(number: Number) -> Number:
     return replace(number, interval=(number.value - reach, number.value + reach))
 
 
-def holm(gains: Mapping[Item, Number]) -> dict[Item, float]:
+def holm[Item](gains: Mapping[Item, Number]) -> dict[Item, float]:
     """Each gain's p-value in Student's paired test, adjusted by Holm's method. One of a single seed has none."""
     raw = {}
     for key, gain in gains.items():
@@ -116,7 +114,7 @@ class SeedGroup:
         """An array of each seed's values, with the seeds on its first axis."""
         return np.array([values(result.measurements) for result in self.results], dtype=np.float64)
 
-    def gain_over(self, baseline: "SeedGroup", metric: str = HEADLINE) -> Number | None:
+    def gain_over(self, baseline: SeedGroup, metric: str = HEADLINE) -> Number | None:
         """The mean difference over the trained models that both seed groups scored."""
         before = {result.run.id: result.summary[metric] for result in baseline.results}
         gains = [(r.run.seed, r.summary[metric] - before[r.run.id]) for r in self.results if r.run.id in before]

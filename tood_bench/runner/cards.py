@@ -83,6 +83,6 @@ def _succeeds(command: list[str], environment: dict[str, str], order: str = "") 
             timeout=90,
             check=False,
         )
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
     return done.returncode == 0

@@ -67,19 +67,19 @@ class Processes:
             self.display.begin(pending)
             self._fail(pending, self.last_fault)
 
-    def _hand_out(self) -> dict[Any, "_Slot"]:
+    def _hand_out(self) -> dict[Any, _Slot]:
         for slot in sorted(self.slots, key=lambda slot: self.faults[slot.device]):
             if slot.pending is None and self.waiting and self.faults[slot.device] < FAULTS_OF_A_CARD:
                 self.display.begin(self.waiting[0])
                 slot.give(self.waiting.popleft(), self.faults[slot.device])
         return {slot.connection: slot for slot in self.slots if slot.pending}
 
-    def _receive(self, slot: "_Slot") -> None:
+    def _receive(self, slot: _Slot) -> None:
         pending = slot.pending
         assert pending is not None
         try:
             message = slot.connection.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             slot.process.join()
             self._fail(pending, _obituary(slot.process.exitcode))
             slot.stop()
@@ -96,7 +96,7 @@ class Processes:
         else:
             self.display.update(pending, message)
 
-    def _after_fault(self, slot: "_Slot", pending: PendingRun, error: DeviceError) -> None:
+    def _after_fault(self, slot: _Slot, pending: PendingRun, error: DeviceError) -> None:
         device, cards = slot.device, self.failed_on.setdefault(pending.token, set())
         slot.stop()
         cards.add(device)

@@ -110,7 +110,7 @@ def queued_runs(results: Path) -> dict[str, str]:
     return {run: f"{states[job]} as job {job}" for run, job in submitted.items() if job in states}
 
 
-def submit(pending_runs: Sequence["PendingRun"], modules: Path, device: str, resources: Resources) -> str:
+def submit(pending_runs: Sequence[PendingRun], modules: Path, device: str, resources: Resources) -> str:
     """Give the array's job number, or several if one array cannot hold the runs."""
     from submitit.core.utils import FailedJobError
 
@@ -138,7 +138,7 @@ def submit(pending_runs: Sequence["PendingRun"], modules: Path, device: str, res
     return ", ".join(arrays)
 
 
-def _executor(results: Path, resources: Resources) -> "SlurmExecutor":
+def _executor(results: Path, resources: Resources) -> SlurmExecutor:
     from submitit import SlurmExecutor
 
     executor = SlurmExecutor(results / "slurm", max_num_timeout=MOST_TIMEOUTS)

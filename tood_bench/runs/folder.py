@@ -59,5 +59,5 @@ class RunFolder:
             with safe_open(self.checkpoint(task), "numpy") as file:
                 parts = dict(pair["tuple"] for pair in json.loads((file.metadata() or {})["layout"])["dict"])
             return list(dict(pair["tuple"] for pair in parts["progress"]["dict"])["weights"]["list"])
-        except (FileNotFoundError, SafetensorError, KeyError, ValueError, TypeError):
+        except FileNotFoundError, SafetensorError, KeyError, ValueError, TypeError:
             return []

@@ -1,7 +1,7 @@
 """The one loop from a checkpoint's outputs to the records that are stored."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from tood_bench.calibrators import Calibrator
 from tood_bench.outputs import Floats, Outputs
@@ -10,7 +10,6 @@ from tood_bench.scoring.diagnostics import describe_checkpoint, representation_c
 from tood_bench.scoring.scores import score_checkpoint
 from tood_bench.scoring.tuning import Tuning
 
-Scorer = TypeVar("Scorer")
 Measured = tuple[dict[str, list[list[float]]], Any]
 """The cells and the facts of a `ScoreStep`."""
 
@@ -23,7 +22,7 @@ class ScoringLoop:
         self.run, self.explain = run, explain
         self.failed: set[str] = set()
 
-    def measure(
+    def measure[Scorer](
         self, checkpoint: int, scorers: Mapping[str, Scorer], measure: Callable[[Scorer], Measured]
     ) -> Iterator[Record]:
         """`scorers` are by score id."""

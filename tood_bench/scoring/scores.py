@@ -28,7 +28,7 @@ class Scores:
     ood: dict[str, Floats]
 
     @classmethod
-    def of(cls, fitted: Calibrator, outputs: Outputs) -> "Scores":
+    def of(cls, fitted: Calibrator, outputs: Outputs) -> Scores:
         return cls(
             finite_vector(fitted(outputs.test), "scores of the test images"),
             outputs.test_tasks,

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from tood_bench.outputs import Conventions, Floats
 
 DETECTION_METRICS = metrics.Detection._fields
 GROUPS = ("near", "far")
-
-Value = TypeVar("Value", float, Floats)
 
 
 def triangle(rows: Sequence[Sequence[Any]]) -> Floats:
@@ -45,7 +43,7 @@ class Measurements:
         """The two FPRs never share a name, so that no export mixes them."""
         return "fpr95_id_positive" if self.conventions.fpr_positive == "id" else "fpr95"
 
-    def over_sets(self, values: Mapping[str, Value], group: str | None = None) -> Value:
+    def over_sets[Value: (float, Floats)](self, values: Mapping[str, Value], group: str | None = None) -> Value:
         """The unweighted mean over a group's sets. With no group, the headline: the mean of Near and Far."""
         members = [[values[name] for name, its in self.groups.items() if its == each] for each in GROUPS]
         means = [

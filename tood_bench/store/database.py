@@ -169,7 +169,7 @@ def _without_secrets(address: URL) -> str:
 def _engine(url: str | URL) -> Engine:
     try:
         address = make_url(url)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise UserError("The database address should look like postgresql://user@host/name.") from None
     if address.get_backend_name() == "sqlite":
         return create_engine(address, poolclass=NullPool, connect_args={"timeout": _PATIENCE_SECONDS})

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
@@ -15,10 +15,8 @@ from tood_bench.scoring.summary import DETECTION_METRICS, GROUPS, Measurements
 from tood_bench.store import models
 from tood_bench.store.results import Result, State, StoreEntry, versions_of
 
-Recorded = TypeVar("Recorded")
 
-
-def as_record(kind: type[Recorded], row: models.Base) -> Recorded:
+def as_record[Recorded](kind: type[Recorded], row: models.Base) -> Recorded:
     return kind(**{field.name: getattr(row, field.name) for field in fields(kind)})  # type: ignore[arg-type]
 
 

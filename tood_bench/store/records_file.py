@@ -33,7 +33,7 @@ def read_export(path: Path) -> Contents:
     with path.open("rb") as file:
         try:
             manifest = json.loads(file.readline())
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             manifest = None
         if not isinstance(manifest, dict) or manifest.get("record") != MANIFEST:
             raise UserError(f"{path} is not a file from tood-bench export --records.")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from tood_bench.errors import UserError, suggestion
 from tood_bench.records import Evaluation, Membership, Progress, Run, Score, TrainingStep
@@ -69,9 +69,6 @@ def versions_of(run: Run, evaluation: Evaluation, score: Score) -> dict[str, str
     return {**run.versions, **evaluation.versions, f"calibrator:{score.calibrator}": score.version}
 
 
-AnyEntry = TypeVar("AnyEntry", bound=StoreEntry)
-
-
 @dataclass(frozen=True)
 class Selection:
     """Names to keep. An empty field keeps everything."""
@@ -120,7 +117,7 @@ def distinguish(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     return [", ".join(f"{_short(key)}={each[key]}" for key in chosen if key in each) for each in shown]
 
 
-def with_auto_settled(entries: Sequence[AnyEntry]) -> list[AnyEntry]:
+def with_auto_settled[AnyEntry: StoreEntry](entries: Sequence[AnyEntry]) -> list[AnyEntry]:
     """Gives `precision: auto` the name of what it became, where other seeds of the same training asked for that."""
     trainings = defaultdict(list)
     for entry in entries:

@@ -23,7 +23,7 @@ def is_current(connection: Connection) -> bool:
     return _revision(connection) == LATEST_REVISION
 
 
-def alembic_config(connection: Connection) -> "Config":
+def alembic_config(connection: Connection) -> Config:
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})

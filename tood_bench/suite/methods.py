@@ -42,7 +42,7 @@ class ConfiguredMethod:
         values = {key: list({repr(each[key]): each[key] for each in dumped}.values()) for key in dumped[0]}
         return {key: its for key, its in values.items() if len(its) > 1}
 
-    def each_candidate(self) -> list["ConfiguredMethod"]:
+    def each_candidate(self) -> list[ConfiguredMethod]:
         """Itself, if it is not tuned."""
         return [replace(self, settings=each, candidates=()) for each in self.candidates] or [self]
 

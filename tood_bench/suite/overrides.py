@@ -22,7 +22,7 @@ class Override:
     value: Any
 
     @classmethod
-    def parse(cls, written: str) -> "Override":
+    def parse(cls, written: str) -> Override:
         key, equals, value = written.partition("=")
         keys = tuple(part for part in re.split(r"[.\[\]]", key.strip()) if part)
         if not equals or not keys or not value.strip():
@@ -36,7 +36,7 @@ class Override:
             return [f"{key}={json.dumps(value, default=_for_json, ensure_ascii=False)}" for key, value in given.items()]
         return [given] if isinstance(given, str) else list(given)
 
-    def leaves(self) -> Iterator["Override"]:
+    def leaves(self) -> Iterator[Override]:
         """`training={lr: 1}` is `training.lr=1`. A mapping with a name is an entry, and stays whole."""
         if not isinstance(self.value, dict) or "name" in map(plain, self.value):
             yield self

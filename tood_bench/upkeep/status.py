@@ -26,7 +26,7 @@ class Activity:
     """Why Slurm's queue is unknown, if it is."""
 
     @classmethod
-    def of(cls, results: Path) -> "Activity":
+    def of(cls, results: Path) -> Activity:
         submitted, queued, blind = slurm.submitted_runs(results), {}, None
         if submitted and not slurm.sees_queue():
             blind = "There is no squeue here, so the state of submitted jobs is unknown."

@@ -24,7 +24,7 @@ def openood_module(name: str = "") -> Any:
 
 
 @contextmanager
-def openood_on(device: "torch.device | str") -> Iterator[None]:
+def openood_on(device: torch.device | str) -> Iterator[None]:
     """Inside it, what OpenOOD puts on `cuda` goes to this device, which may be the CPU."""
     from torch import Tensor
     from torch.overrides import TorchFunctionMode
@@ -43,7 +43,7 @@ def openood_on(device: "torch.device | str") -> Iterator[None]:
 
 
 @contextmanager
-def running_postprocessor(name: str, device: "torch.device") -> Iterator[None]:
+def running_postprocessor(name: str, device: torch.device) -> Iterator[None]:
     """On the model's device, with its prints on standard error and its faults as messages."""
     try:
         with openood_on(device), redirect_stdout(sys.stderr):

@@ -17,7 +17,7 @@ def openood_postprocessor(fitted: Calibrator) -> Any:
     class CalibratorPostprocessor(base):
         APS_mode = False
 
-        def postprocess(self, net: "nn.Module", data: "Tensor") -> "tuple[Tensor, Tensor]":
+        def postprocess(self, net: nn.Module, data: Tensor) -> tuple[Tensor, Tensor]:
             responses = respond(net, data)
             return tensor(responses.logits.argmax(axis=1)), tensor(fitted(responses))
 

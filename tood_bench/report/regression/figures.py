@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def risk_coverage(grid: RegressionGrid) -> Figure:
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         for position, method in enumerate(grid.methods):
             by_seed = np.array([facts_of(result)["curve"] for result in method.runs.results])
             coverage = 100 * np.arange(1, by_seed.shape[1] + 1) / by_seed.shape[1]
@@ -64,7 +64,7 @@ def fit(grid: RegressionGrid) -> Figure:
     )
 
 
-def _draw_fit(facts: dict[str, Any], axes: "Axes") -> None:
+def _draw_fit(facts: dict[str, Any], axes: Axes) -> None:
     drawn = facts["fit"]
     x, mean = drawn["x"], np.array(drawn["mean"])
 

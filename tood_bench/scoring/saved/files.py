@@ -46,7 +46,7 @@ def has_features(folder: Path) -> bool:
             with zipfile.ZipFile(path) as archive:
                 if "memory_features.npy" not in map(str.lower, archive.namelist()):
                     return False
-    except (OSError, zipfile.BadZipFile):
+    except OSError, zipfile.BadZipFile:
         return False
     return True
 

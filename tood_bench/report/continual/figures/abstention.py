@@ -21,7 +21,7 @@ RISK_AXES = {"x": "Coverage (%)", "y": "Risk (%)", "same_y": False}
 
 
 def acceptance(grid: ContinualGrid) -> Figure:
-    def line(axes: "Axes", seed_group: SeedGroup, style: dict[str, Any]) -> None:
+    def line(axes: Axes, seed_group: SeedGroup, style: dict[str, Any]) -> None:
         if not axes.lines:
             reference_line(axes, 95)
         accepted = seed_group.stacked(lambda measured: measured.score_facts[-1]["acceptance"]["tasks"])
@@ -41,7 +41,7 @@ def acceptance(grid: ContinualGrid) -> Figure:
 
 
 def risk_coverage(grid: ContinualGrid) -> Figure:
-    def line(axes: "Axes", seed_group: SeedGroup, style: dict[str, Any]) -> None:
+    def line(axes: Axes, seed_group: SeedGroup, style: dict[str, Any]) -> None:
         _draw_risks(axes, seed_group.stacked(lambda measured: measured.score_facts[-1]["selective"]["curve"]), style)
 
     reading = (
@@ -56,7 +56,7 @@ def risk_coverage_with_ood(grid: ContinualGrid) -> Figure:
         by_set = measured.score_facts[-1]["selective_with_ood"]
         return measured.over_sets({name: np.array(each["curve"]) for name, each in by_set.items()})
 
-    def line(axes: "Axes", seed_group: SeedGroup, style: dict[str, Any]) -> None:
+    def line(axes: Axes, seed_group: SeedGroup, style: dict[str, Any]) -> None:
         _draw_risks(axes, seed_group.stacked(curve), style)
 
     reading = (
@@ -67,7 +67,7 @@ def risk_coverage_with_ood(grid: ContinualGrid) -> Figure:
 
 
 def aurc_over_stream(grid: ContinualGrid) -> Figure:
-    def line(axes: "Axes", seed_group: SeedGroup, style: dict[str, Any]) -> None:
+    def line(axes: Axes, seed_group: SeedGroup, style: dict[str, Any]) -> None:
         mean_line(axes, seed_group.stacked(lambda m: [facts["selective"]["aurc"] for facts in m.score_facts]), **style)
 
     reading = (
@@ -81,7 +81,7 @@ def aurc_over_stream(grid: ContinualGrid) -> Figure:
 def conformal(grid: ContinualGrid) -> Figure:
     seed_groups = {row: seed_group for row in grid.rows if (seed_group := grid.representative(row)).has("conformal")}
 
-    def draw(fact: str, axes: "Axes") -> None:
+    def draw(fact: str, axes: Axes) -> None:
         for row, seed_group in seed_groups.items():
             by_seed = seed_group.stacked(lambda measured: measured.evaluation_facts[-1]["conformal"][fact])
             mean_line(axes, by_seed, band=False, **learner_look(grid, row))
@@ -111,6 +111,6 @@ def conformal(grid: ContinualGrid) -> Figure:
     )
 
 
-def _draw_risks(axes: "Axes", by_seed: Floats, style: dict[str, Any]) -> None:
+def _draw_risks(axes: Axes, by_seed: Floats, style: dict[str, Any]) -> None:
     points = by_seed.shape[1]
     mean_line(axes, by_seed, 100 * np.arange(1, points + 1) / points, **style)

@@ -51,7 +51,7 @@ def _gains(grid: ContinualGrid, name: str, title: str, labels: Mapping[Column, s
     columns = [column for column in labels if any(grid.gain(row, column) for row in grid.rows)]
     ticks = [textwrap.fill(names.one_line(labels[column]), LABEL_LETTERS) for column in columns]
 
-    def draw(axes: "Axes") -> None:
+    def draw(axes: Axes) -> None:
         axes.axvline(0, color=GREY, linewidth=0.8)
         for position, row in enumerate(grid.rows):
             found = {place: gain for place, column in enumerate(columns) if (gain := grid.gain(row, column))}
@@ -93,7 +93,7 @@ def _sweep(grid: ContinualGrid, key: str, lines: Mapping[Column, list[Column]]) 
     if not lines.keys() <= colours.keys():
         colours = {base: position for position, base in enumerate(lines, start=1)}
 
-    def draw(row: Row, axes: "Axes") -> None:
+    def draw(row: Row, axes: Axes) -> None:
         if (baseline := grid.baseline(row)) and (level := baseline.number(HEADLINE)):
             reference_line(axes, level.value, grid.baseline_title)
         for order, (base, line) in enumerate(lines.items()):

@@ -27,7 +27,7 @@ def cka(grid: ContinualGrid) -> Figure:
     }
     is_numbered = len(seed_groups) * (grid.tasks - 1) <= MOST_MARKERS
 
-    def draw(forgetting: Callable[[Measurements], Floats], axes: "Axes") -> None:
+    def draw(forgetting: Callable[[Measurements], Floats], axes: Axes) -> None:
         for row, seed_group in seed_groups.items():
             similarity = seed_group.stacked(lambda measured: measured.evaluation_facts[-1]["cka"][:-1]).mean(axis=0)
             style = {"markersize": 4 if grid.tasks <= MOST_MARKERS else 2.2, **learner_look(grid, row)}
@@ -57,7 +57,7 @@ def cka(grid: ContinualGrid) -> Figure:
 
 
 def crowding(grid: ContinualGrid) -> Figure:
-    def draw(seed_group: SeedGroup, axes: "Axes") -> None:
+    def draw(seed_group: SeedGroup, axes: Axes) -> None:
         known = seed_group.stacked(
             lambda measured: [each["crowding"]["id_distance"] for each in measured.evaluation_facts]
         )
@@ -75,7 +75,7 @@ def crowding(grid: ContinualGrid) -> Figure:
 
 
 def feature_analogue(grid: ContinualGrid) -> Figure:
-    def draw(seed_group: SeedGroup, axes: "Axes") -> None:
+    def draw(seed_group: SeedGroup, axes: Axes) -> None:
         mean_line(axes, _over_sets(seed_group, "auroc"), **look(0, "Distance"))
         mean_line(axes, _over_sets(seed_group, "calibrated_auroc"), **look(2, "Calibrated by task"))
 
@@ -87,7 +87,7 @@ def feature_analogue(grid: ContinualGrid) -> Figure:
 
 
 def _by_learner(
-    grid: ContinualGrid, draw: Callable[[SeedGroup, "Axes"], None], name: str, title: str, **rest: Any
+    grid: ContinualGrid, draw: Callable[[SeedGroup, Axes], None], name: str, title: str, **rest: Any
 ) -> Figure:
     seed_groups = {
         row.label: seed_group for row in grid.rows if (seed_group := grid.representative(row)).has("crowding")

@@ -20,11 +20,11 @@ MOST_PANELS = 4
 
 
 def by_learner(
-    grid: ContinualGrid, line: Callable[["Axes", SeedGroup, dict[str, Any]], object], name: str, title: str, **rest: Any
+    grid: ContinualGrid, line: Callable[[Axes, SeedGroup, dict[str, Any]], object], name: str, title: str, **rest: Any
 ) -> Figure:
     columns = featured(grid, MOST_LINES)
 
-    def draw(row: Row, axes: "Axes") -> None:
+    def draw(row: Row, axes: Axes) -> None:
         for position, column in enumerate(columns):
             if column in row.seed_groups:
                 line(axes, row.seed_groups[column], look(position, grid.columns[column]))

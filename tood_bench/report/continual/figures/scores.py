@@ -93,13 +93,13 @@ def _scores(grid: ContinualGrid, row: Row) -> list[_Score]:
     return [_Score("Energy", scores[0].seed_group, is_energy=True), *scores]
 
 
-def _drift(grid: ContinualGrid, row: Row, draw: Callable[[_Score, "Axes"], None], **rest: Any) -> Figure:
+def _drift(grid: ContinualGrid, row: Row, draw: Callable[[_Score, Axes], None], **rest: Any) -> Figure:
     panels = [Panel(score.title, partial(draw, score)) for score in _scores(grid, row)]
     notes = notes_on(grid, {row: panel_columns(grid, row)})
     return Figure(panels=panels, x=AFTER_TASK, y="Score", notes=notes, panel_height=PANEL_HEIGHT, same_y=False, **rest)
 
 
-def _draw_first_task(score: _Score, axes: "Axes") -> None:
+def _draw_first_task(score: _Score, axes: Axes) -> None:
     def first_task(measured: Measurements) -> list[tuple[float, float]]:
         return [(each["tasks"][0]["mean"], each["tasks"][0]["sd"]) for each in score.spreads(measured)]
 
@@ -107,7 +107,7 @@ def _draw_first_task(score: _Score, axes: "Axes") -> None:
     _draw_ood_band(score, axes)
 
 
-def _draw_every_task(score: _Score, axes: "Axes") -> None:
+def _draw_every_task(score: _Score, axes: Axes) -> None:
     from matplotlib.collections import LineCollection
 
     def task_means(measured: Measurements) -> Floats:
@@ -123,7 +123,7 @@ def _draw_every_task(score: _Score, axes: "Axes") -> None:
     _draw_ood_band(score, axes)
 
 
-def _draw_ood_band(score: _Score, axes: "Axes") -> None:
+def _draw_ood_band(score: _Score, axes: Axes) -> None:
     def mixture(measured: Measurements) -> Floats:
         """The mean and sd of all OOD sets together, weighted as in the headline."""
         moments = {
@@ -137,7 +137,7 @@ def _draw_ood_band(score: _Score, axes: "Axes") -> None:
     _draw_band(axes, score.seed_group.stacked(mixture), color=GREY, linestyle="--", label="OOD", zorder=3)
 
 
-def _draw_band(axes: "Axes", moments: Floats, **style: Any) -> None:
+def _draw_band(axes: Axes, moments: Floats, **style: Any) -> None:
     """From seeds × checkpoints × (mean, sd)."""
     mean, sd = moments.mean(axis=0).T
     mean_line(axes, mean[None], **style)
@@ -145,7 +145,7 @@ def _draw_band(axes: "Axes", moments: Floats, **style: Any) -> None:
     axes.fill_between(x, mean - sd, mean + sd, color=style["color"], alpha=0.22, linewidth=0)
 
 
-def _draw_violins(score: _Score, measured: Measurements, axes: "Axes") -> None:
+def _draw_violins(score: _Score, measured: Measurements, axes: Axes) -> None:
     from matplotlib.collections import PolyCollection
 
     histograms = score.histograms(measured)
@@ -157,7 +157,7 @@ def _draw_violins(score: _Score, measured: Measurements, axes: "Axes") -> None:
 
     quartiles = np.interp([0.25, 0.75], np.append(0, np.cumsum(measured.over_sets(shares))), edges)
     axes.axhspan(*quartiles, color=GREY, alpha=0.22, linewidth=0, label="Middle half of OOD")
-    known = [_violin(edges, np.array(counts), task, 0.45) for task, counts in enumerate(histograms["tasks"])]
+    known = [_violin(edges, np.array(counts, float), task, 0.45) for task, counts in enumerate(histograms["tasks"])]
     ood = [_violin(edges, measured.over_sets(shares, g), x, 0.45 * room) for g, x in zip(groups, places, strict=True)]
     axes.add_collection(PolyCollection(known + ood, facecolors=[BLUE] * tasks + [GREY] * len(ood), alpha=0.65))
     medians = [task["quantiles"][2] for task in score.spreads(measured)[-1]["tasks"]]

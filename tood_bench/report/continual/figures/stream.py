@@ -21,7 +21,7 @@ CHANCE = 50
 
 
 def auroc_over_stream(grid: ContinualGrid) -> Figure:
-    def line(axes: "Axes", seed_group: SeedGroup, style: dict[str, Any]) -> None:
+    def line(axes: Axes, seed_group: SeedGroup, style: dict[str, Any]) -> None:
         mean_line(axes, seed_group.stacked(lambda measured: row_means(measured.matrix())), **style)
 
     reading = (
@@ -54,7 +54,7 @@ def heat_map(grid: ContinualGrid, row: Row) -> Figure:
     )
 
 
-def _draw_matrix(matrix: Floats, scale: ColourScale, axes: "Axes") -> None:
+def _draw_matrix(matrix: Floats, scale: ColourScale, axes: Axes) -> None:
     axes.imshow(matrix, scale.colours, vmin=scale.low, vmax=scale.high, aspect="auto", interpolation="none")
     ticks = task_ticks(len(matrix), most=6)
     axes.set(xticks=ticks, yticks=ticks)

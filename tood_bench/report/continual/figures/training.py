@@ -25,7 +25,7 @@ def training_curves(grid: ContinualGrid, row: Row) -> Figure:
     results = [result for result in cell.results if result.training][:MOST_SEEDS]
     steps = [step for result in results for step in result.training]
 
-    def draw(points: Callable[[TrainingStep], Points], has_marks: bool, axes: "Axes") -> None:
+    def draw(points: Callable[[TrainingStep], Points], has_marks: bool, axes: Axes) -> None:
         for position, result in enumerate(results):
             x, y = (np.concatenate(axis) for axis in zip(*map(points, result.training), strict=True))
             axes.plot(x, y, markersize=3 if has_marks else 0, **look(position, f"Seed {result.run.seed}"))
