@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -70,3 +71,13 @@ def test_the_demo_learns_and_tells_digits_from_photographs(lab):
     assert len(results) == 15
     assert all(results[name, "energy"]["final_accuracy"] > 80 for name in ("icarl", "bic", "der", "wa"))
     assert results["der", "energy"]["avg_inc_auroc_far"] > 70
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only there does torch use GNU's OpenMP.")
+@pytest.mark.parametrize(("own", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_waiting_threads_soon_sleep_unless_the_user_says_how_they_wait(own, spins):
+    others = {name: value for name, value in os.environ.items() if name not in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY")}
+    command = [sys.executable, "-m", "tood_bench", "doctor", "--device", "none"]
+    environment = others | own | {"OMP_DISPLAY_ENV": "verbose"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from tood_bench.cli.commands import app
 from tood_bench.errors import UserError
 
 MOST_LINES = 25
+SPINS_BEFORE_SLEEP = 1000
+"""Of a waiting OpenMP thread. GNU's default of 300,000 holds a busy core against the very thread that it waits for."""
 
 
 class Stopped(BaseException):
@@ -18,6 +21,8 @@ class Stopped(BaseException):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", str(SPINS_BEFORE_SLEEP))  # Read once, when torch is imported.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
