@@ -1,5 +1,7 @@
 """The commands, for a notebook or a script. Each is also an attribute of `tood_bench`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

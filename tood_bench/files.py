@@ -1,5 +1,7 @@
 """Writing files so that a reader never meets half of one, and locks."""
 
+from __future__ import annotations
+
 import hashlib
 import io
 import itertools

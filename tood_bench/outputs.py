@@ -1,5 +1,7 @@
 """What a frozen model makes of some images. Training ends here and scoring begins here."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self

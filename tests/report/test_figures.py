@@ -12,6 +12,7 @@ from report.made_up import Made, ablation
 from tood_bench import records
 from tood_bench.report import continual
 from tood_bench.report.continual import figures, tables
+from tood_bench.report.formats import parallel
 from tood_bench.report.formats.drawing import draw
 from tood_bench.report.formats.markdown import as_markdown
 
@@ -130,3 +131,19 @@ def test_one_task_of_saved_outputs_gives_what_it_can(store_of):
     assert {"cka", "crowding", "conformal", "gains"}.isdisjoint(figure.name for figure in drawn)
     for figure in drawn:
         assert_nothing_is_cut_off(figure)
+
+
+def test_figures_drawn_in_other_processes_are_the_same(store_of, monkeypatch):
+    made = [
+        Made(name, calibration=memory).records(["energy", "mean_shift", "knn"])
+        for name in ("der", "bic")
+        for memory in ({}, {"memory": 50})
+    ]
+    (chapter,) = continual.chapters(store_of(*made).results())
+    drawn = [figure for section in chapter.sections for figure in section.figures if not figure.name.endswith("-bic")]
+    monkeypatch.setattr(parallel, "cpu_count", lambda: 2)
+    monkeypatch.setattr(parallel, "FEWEST_FIGURES_A_WORKER", 1)
+    # Of two neighbours, one is drawn here and the other is sent away.
+    pictures = [each.png for each in parallel.draw_all([figure for figure in drawn for _ in range(2)])]
+    assert pictures[::2] == pictures[1::2]
+    assert len(set(pictures)) == len(drawn)

@@ -1,5 +1,7 @@
 """The matrix products that detectors spend their time on: in float64, by NumPy or on a CUDA card."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

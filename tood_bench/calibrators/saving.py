@@ -4,6 +4,8 @@ The file is a NumPy archive of plain arrays and one JSON text. It holds no code 
 inner state but a trained head, so it outlives changes to either.
 """
 
+from __future__ import annotations
+
 import json
 import warnings
 import zipfile

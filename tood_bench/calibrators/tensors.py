@@ -1,5 +1,7 @@
 """Between this package's arrays and torch's tensors. Torch is imported only once one of these is called."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """Detectors that score with a copy of the head, trained after each task as in OpenCIL (Miao et al. 2024)."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal

@@ -1,5 +1,7 @@
 """From an image file to pixels of the network's size."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 

@@ -6,6 +6,8 @@ avalanche   calls the recorder from an Avalanche strategy
 scoring     scores a folder, and `placement` finds its table in a suite
 """
 
+from __future__ import annotations
+
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """Scores a folder of steps, for `tood-bench score` and for Python."""
 
+from __future__ import annotations
+
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,5 +1,7 @@
 """What a report is made of. Blocks hold plain text and numbers; `formats` escapes and draws them."""
 
+from __future__ import annotations
+
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -1,5 +1,7 @@
 """The results as rows: CSV for the command line, and DataFrames for Python."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO

@@ -1,5 +1,7 @@
 """The colours and lines that all figures share."""
 
+from __future__ import annotations
+
 from itertools import count
 from typing import TYPE_CHECKING, Any
 

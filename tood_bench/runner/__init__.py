@@ -1,5 +1,7 @@
 """Gives runs to devices, processes and Slurm."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:

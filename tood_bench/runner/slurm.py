@@ -1,5 +1,7 @@
 """Submits runs as a Slurm job array, and knows which are still in the queue."""
 
+from __future__ import annotations
+
 import io
 import os
 import pickle

@@ -1,5 +1,7 @@
 """Brings a database to the current schema."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """Reaching into the optional `openood` package, which assumes a GPU and prints as it works."""
 
+from __future__ import annotations
+
 import importlib
 import sys
 from collections.abc import Iterator

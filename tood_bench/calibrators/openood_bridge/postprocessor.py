@@ -1,5 +1,7 @@
 """A fitted calibrator as a postprocessor for OpenOOD's `Evaluator`."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 from tood_bench.calibrators.base import Calibrator

@@ -1,5 +1,7 @@
 """A regression grid's figures."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

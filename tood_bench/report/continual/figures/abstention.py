@@ -1,5 +1,7 @@
 """What a model that may abstain gets from each score."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """Gains over the baseline, and how the headline answers to each setting of an ablation."""
 
+from __future__ import annotations
+
 import textwrap
 from collections.abc import Mapping
 from functools import partial

@@ -1,5 +1,7 @@
 """What happens in feature space, which no calibration of scores can mend."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """The shape that several figures share: a panel for each learner, and a line for each calibrator."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any

@@ -1,5 +1,7 @@
 """Where each task's scores lie against the OOD scores: the confidence gap, before and after calibration."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial

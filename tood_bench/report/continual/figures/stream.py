@@ -1,5 +1,7 @@
 """AUROC as the stream goes on."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
