@@ -21,9 +21,6 @@ def rows(bench: Bench) -> Iterator[Row]:
         )
         workload = Workload(bench.device, settings)
         ours = {each: partial(workload.epoch, workload.second_task(each), each) for each in workload.precisions}
-        if is_card:
-            usual = workload.precisions[-1]
-            ours[f"{usual}, compiled"] = partial(workload.epoch, workload.second_task(usual, compiles=True), usual)
         with closing(on_avalanche.OwnProcess(on_avalanche.Training, bench.device, settings)) as theirs:
             seconds = bench.interleaved({"peer": theirs, **{name: timed(work) for name, work in ours.items()}})
         assert theirs.images == ours["float32"](), "The two did not train on as many images."

@@ -32,14 +32,14 @@ class Workload:
         """float32, and the default where that is another."""
         return list(dict.fromkeys(["float32", hardware.choose_precision("auto", self.device)]))
 
-    def second_task(self, precision: str, *, compiles: bool = False) -> TaskTraining:
+    def second_task(self, precision: str) -> TaskTraining:
         """With a teacher and exemplars from a first task of one step."""
         hardware.keep_freed_memory()
         learner = new_learner(self.config, self.source, precision)
         first = TaskTraining(learner, 0, self.config.seed)
         list(islice(first.epoch(0), 1) if first.epochs else ())
         first.finish()
-        return TaskTraining(learner, 1, self.config.seed, compiles=compiles)
+        return TaskTraining(learner, 1, self.config.seed)
 
     def epoch(self, training: TaskTraining, precision: str) -> int:
         with hardware.computing(self.device, precision):

@@ -29,7 +29,6 @@ def run(
     device: str = "auto",
     jobs: int | None = None,
     plain_steps: bool = False,
-    compile: bool = False,
     replace: bool = False,
     tensorboard: bool = False,
 ) -> DataFrame:
@@ -40,7 +39,7 @@ def run(
     """
     folder, db = Path(results), database_url(db)
     plan = running.planned_for(str(suite), settings, data_root, folder, db, is_dry_run=False)
-    options = RunOptions(may_capture=not plain_steps, may_replace=replace, tensorboard=tensorboard, compiles=compile)
+    options = RunOptions(may_capture=not plain_steps, may_replace=replace, tensorboard=tensorboard)
     entries = running.run_plan(plan, folder, db, running.Placement(device, jobs, None), options)
     if failures := running.failure_lines(entries):
         raise UserError("\n".join([*failures, "The other results are stored: see tood_bench.load_results."]))

@@ -163,7 +163,7 @@ class TrainingStep:
     watched: dict[str, float]
     """The learner's own values, such as BiC's scale and offset."""
     steps: str
-    """`plain`, `captured`, or why capture was given up. `compiled and` may come first."""
+    """`plain`, `captured`, or why capture was given up."""
 
 
 @dataclass(frozen=True)

@@ -162,21 +162,3 @@ def test_a_whole_run_is_replayed_with_its_augmentation(lab, monkeypatch):
         ["plain"] * 3,
         ["captured"] * 3,
     ]
-
-
-def test_compiled_steps_give_the_plain_ones_results_and_spare_the_short_batch(lab, monkeypatch):
-    lab.suite(learners=["lwf"], training={"epochs": 2, "batch_size": 7, "lr": 0.05})
-    traced, compile = [], torch.compile
-
-    def backend(graph, inputs):
-        traced.extend(len(each) for each in inputs if each.dim() == 4 and not isinstance(each, torch.nn.Parameter))
-        return graph
-
-    torch.compiler.reset()
-    monkeypatch.setattr(torch, "compile", lambda *given, **named: compile(*given, **named, backend=backend))
-    lab.run("--results", "plain")
-    assert traced == []
-    lab.run("--compile")
-    assert traced == [7, 7]  # The student's and the teacher's serve every task.
-    assert lab.rows() == lab.rows("plain")
-    assert {step.steps for step in lab.stored()[0].training} == {"compiled and plain"}

@@ -44,9 +44,6 @@ def run(
         float, Option(min=0, metavar="SECONDS", help="Within a task, save after an epoch once this long has passed.")
     ] = 60,
     plain_steps: Annotated[bool, Option("--plain-steps", help="Do not capture steps as CUDA graphs.")] = False,
-    compiles: Annotated[
-        bool, Option("--compile", help="Train through torch.compile. It pays on long runs on a card.")
-    ] = False,
     replace: Annotated[
         bool, Option("--replace", help="Let a training that gives other weights replace its run's finished results.")
     ] = False,
@@ -71,7 +68,7 @@ def run(
     if dry_run:
         running.show_plan(plan, results, db)
         return
-    options = RunOptions(save_every, not plain_steps, replace, tensorboard, compiles)
+    options = RunOptions(save_every, not plain_steps, replace, tensorboard)
     entries = running.run_plan(plan, results, db, running.Placement(device, jobs, resources), options)
     running.conclude(Store(results, db), entries, plan.name)
 

@@ -114,10 +114,7 @@ class Trainer:
             learner.network.backbone.load_pretrained()
 
         clock = saved_at = time.monotonic()
-        options = self.pending.options
-        training = TaskTraining(
-            learner, task, self.config.seed, may_capture=options.may_capture, compiles=options.compiles
-        )
+        training = TaskTraining(learner, task, self.config.seed, may_capture=self.pending.options.may_capture)
         done, images, epochs = 0, progress.train_images, len(training.epochs)
         if unfinished:
             done, training.curve = unfinished["epochs"], unfinished.get("curve", [])
@@ -132,7 +129,7 @@ class Trainer:
         with closing(EpochWatch(self.pending, training, self.listen)) as watch:
             for epoch in range(done, epochs):
                 images += watch.train(epoch)
-                if time.monotonic() - saved_at >= options.seconds_between_saves and epoch + 1 < epochs:
+                if time.monotonic() - saved_at >= self.pending.options.seconds_between_saves and epoch + 1 < epochs:
                     place = {"optimizer": {"state": training.update.optimizer_state()}, "epochs": epoch + 1}
                     rest = {"progress": asdict(so_far()), "curve": training.curve, **self._beside(learner)}
                     state = without_pretrained(learner, learner_state(learner))

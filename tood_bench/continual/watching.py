@@ -46,7 +46,6 @@ class EpochWatch:
             self.board.add_scalar(f"learner/{name}", value, self.task)
         steps = f"plain, since {training.capture_fault}" if training.capture_fault else None
         steps = steps or ("captured" if self.is_captured else "plain")
-        steps = f"compiled and {steps}" if training.compiles else steps
         return TrainingStep(self.run.id, self.task, training.curve, {k: float(v) for k, v in watched.items()}, steps)
 
     def close(self) -> None:

@@ -11,7 +11,6 @@ from torch import Tensor
 from tood_bench.errors import UserError
 from tood_bench.learners.base import Learner
 from tood_bench.learners.capture import CapturedUpdate, Recorder, cuda_graph
-from tood_bench.learners.compiling import CompiledUpdate
 from tood_bench.learners.schedule import learning_rate
 from tood_bench.learners.step import Inputs, Update, stage_training, step_arrays, uploaded
 from tood_bench.records import Epoch
@@ -24,10 +23,8 @@ RECORDERS: dict[str, Recorder] = {"cuda": cuda_graph}
 class TaskTraining:
     """Trains one task. Every epoch seeds its own randomness, so training can resume at any epoch's start."""
 
-    def __init__(
-        self, learner: Learner, number: int, seed: int, *, may_capture: bool = True, compiles: bool = False
-    ) -> None:
-        self.learner, self.seed, self.compiles = learner, seed, compiles
+    def __init__(self, learner: Learner, number: int, seed: int, *, may_capture: bool = True) -> None:
+        self.learner, self.seed = learner, seed
         learner.task = learner.data.task(number)
         learner.data.source.forget()
         self._reseed("begin task")
@@ -120,8 +117,7 @@ class TaskTraining:
 
     def _enter(self, stage: int) -> None:
         self.learner.modules().zero_grad()
-        kind = CompiledUpdate if self.compiles else Update
-        self._stage, self.update = stage, kind(self.learner, self.stages[stage])
+        self._stage, self.update = stage, Update(self.learner, self.stages[stage])
         self.captured = CapturedUpdate(self.update, self.recorder) if self.recorder else None
 
     def _reseed(self, moment: str, *position: int) -> None:

@@ -42,7 +42,6 @@ class RunOptions:
     may_replace: bool = False
     """Whether a training that gives other weights may take the place of finished results."""
     tensorboard: bool = False
-    compiles: bool = False
 
 
 @dataclass
