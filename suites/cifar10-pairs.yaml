@@ -1,5 +1,5 @@
-# Do `cifar10`'s rows hang on the grey border, or on the constant rate that it guesses? Each learner's first entry is that
-# suite's, shortened, and each other entry changes one thing.
+# Do `cifar10`'s rows hang on a quirk of the released code, or on the constant rate that it guesses? Each learner's first
+# entry is that suite's, shortened, and each other entry changes one thing.
 name: cifar10-pairs
 datasets:
   - {name: cifar10, tasks: 5, far: [mnist, texture], ood_limit: 2000}
@@ -15,6 +15,19 @@ learners:
     grey_border: true
     training: {epochs: 5, batch_size: 128, lr: 0.1, drops: [0.7, 0.9], drop_factor: 0.2, weight_decay: 2e-4}
   - {<<: *icarl, label: iCaRL with a black border, grey_border: false}
+  - &bic
+    name: bic
+    label: BiC
+    memory: 500
+    selection: random_by_task
+    score_uncorrected: true
+    replay_batches: true
+    softmax_over_batch: true
+    correction_by_sgd: true
+    newest_correction_only: true
+    validation_apart: true
+    training: {epochs: 4, batch_size: 128, lr: 0.1, drops: [0.47, 0.7, 0.88], drop_factor: 0.1, weight_decay: 2e-4}
+  - {<<: *bic, label: BiC with a softmax over classes, softmax_over_batch: false}
   - &der
     name: der
     label: DER

@@ -202,11 +202,15 @@ def test_each_paired_run_differs_from_the_shortened_paper_run_in_one_setting(tmp
 
     def changed(run):
         own, original = run.settings, paper[run.learner]
-        return {key for key in own | original if own.get(key) != original.get(key)} - {"training.epochs"}
+        keys = {key for key in own | original if own.get(key) != original.get(key)} - {"training.epochs"}
+        is_rounded = own["training.drops"] == pytest.approx(original["training.drops"], abs=0.01)
+        return keys - {"training.drops"} if is_rounded else keys
 
     assert [(run.learner, *changed(run)) for run in short] == [
         ("icarl",),
         ("icarl", "learner.grey_border"),
+        ("bic",),
+        ("bic", "learner.softmax_over_batch"),
         ("der",),
         ("der", "learner.grey_border"),
         ("der", "training.drops"),
