@@ -202,21 +202,21 @@ def test_each_paired_run_differs_from_the_shortened_paper_run_in_one_setting(tmp
 
     def changed(run):
         own, original = run.settings, paper[run.learner]
-        keys = {key for key in own | original if own.get(key) != original.get(key)} - {"training.epochs"}
-        is_rounded = own["training.drops"] == pytest.approx(original["training.drops"], abs=0.01)
-        return keys - {"training.drops"} if is_rounded else keys
+        return sorted({key for key in own | original if own.get(key) != original.get(key)} - {"training.epochs"})
 
     assert [(run.learner, *changed(run)) for run in short] == [
         ("icarl",),
         ("icarl", "learner.grey_border"),
-        ("bic",),
-        ("bic", "learner.softmax_over_batch"),
+        ("bic", "training.drops"),
+        ("bic", "learner.softmax_over_batch", "training.drops"),
         ("der",),
         ("der", "learner.grey_border"),
         ("der", "training.drops"),
         ("lwf",),
         ("lwf", "training.drops"),
     ]
+    # Both of BiC's runs give the paper's epochs 80, 120 and 150 of 170 as shares of two digits.
+    assert [run.settings["training.drops"] for run in short if run.learner == "bic"] == [[0.47, 0.7, 0.88]] * 2
 
 
 def test_the_vit_leaderboard_scores_every_detector_that_needs_no_head_on_the_frozen_runs(tmp_path):
